@@ -1,0 +1,1 @@
+"""The gate's rules and decisions: data in, data out."""

@@ -1,0 +1,19 @@
+"""Bubblewrap jails: their description, their one translation to bwrap, and their lifetime."""
+
+from sandbox._bwrap import hand_over
+from sandbox._jail import Jail, JailError, Limit, Limits, Mount, Outcome
+from sandbox._process import Running, Sink, run, start
+
+__all__ = [
+    "Jail",
+    "JailError",
+    "Limit",
+    "Limits",
+    "Mount",
+    "Outcome",
+    "Running",
+    "Sink",
+    "hand_over",
+    "run",
+    "start",
+]

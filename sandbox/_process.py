@@ -1,0 +1,199 @@
+"""A jail's lifetime: nothing of it outlives the block that started it."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import AsyncIterator, Callable, Sequence
+
+import trio
+
+from sandbox import _bwrap, _watch
+from sandbox._jail import Jail, JailError, Limit, Outcome
+
+Sink = Callable[[bytes], object]
+
+_START_SECONDS = 60
+_DEATH_SECONDS = 30
+_COMPLAINT_BYTES = 2000
+
+
+class Running:
+    """A jail whose command has started. `listeners` are its `listen_ports`, in order."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.listeners: list[socket.socket] = []
+        self._process = process
+        self._began = trio.current_time()
+        self._limit: Limit | None = None
+        self._ended = trio.Event()
+        self._output_bytes = 0
+
+    def stop(self, limit: Limit | None = None) -> None:
+        """Kill every process in the jail."""
+        # Until it is reaped, bwrap's id cannot pass to another process.
+        if self._process.returncode is None:
+            self._limit = self._limit or limit
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    async def wait(self) -> Outcome:
+        """Returns once the command has ended and all its output is delivered."""
+        await self._ended.wait()
+        return Outcome(self._process.wait(), trio.current_time() - self._began, self._limit)
+
+    async def _attend(self, jail: Jail, init_pid: int, pipes: list[tuple[int, Sink]]) -> None:
+        async with trio.open_nursery() as readers:
+            for pipe, sink in pipes:
+                readers.start_soon(self._read, pipe, sink, jail.limits.output_bytes)
+            async with trio.open_nursery() as watchers:
+                watchers.start_soon(self._watch, jail, init_pid)
+                await _exit_of(self._process.pid)
+                watchers.cancel_scope.cancel()
+            self.stop()  # A background child may still hold the output open.
+        self._ended.set()
+
+    async def _watch(self, jail: Jail, init_pid: int) -> None:
+        limit: Limit = "time"
+        with trio.move_on_after(jail.limits.seconds):
+            limit = await _watch.first_limit_met(jail, init_pid)
+        self.stop(limit)
+
+    async def _read(self, pipe: int, sink: Sink, most: int) -> None:
+        while chunk := await _receive(pipe):
+            self._output_bytes += len(chunk)
+            if self._output_bytes > most:
+                self.stop("output")
+            else:
+                sink(chunk)
+
+
+@contextlib.asynccontextmanager
+async def start(
+    jail: Jail, argv: Sequence[str], *, stdout: Sink, stderr: Sink | None = None, stdin: bytes = b""
+) -> AsyncIterator[Running]:
+    """Start `argv` in `jail`, or raise JailError. Without `stderr`, both streams go to `stdout`.
+
+    An exception from the block comes out as it is, not in a group.
+    """
+    with contextlib.ExitStack() as ours:
+        with contextlib.ExitStack() as theirs:
+            inherited: list[int] = []
+
+            def inherit(fd: int) -> int:
+                theirs.callback(os.close, fd)
+                inherited.append(fd)
+                return fd
+
+            def pipe() -> tuple[int, int]:
+                read_end, write_end = os.pipe()
+                ours.callback(os.close, read_end)
+                theirs.callback(os.close, write_end)
+                # As its owner, the jail can reopen it through /dev/stdout.
+                os.fchown(write_end, *_bwrap.jail_id())
+                return read_end, write_end
+
+            out, their_out = pipe()
+            err, their_err = pipe() if stderr else (out, their_out)
+            info, their_info = pipe()
+            ready, their_ready = socket.socketpair()
+            ours.enter_context(ready)
+            their_in = _memory_file(stdin)
+            theirs.callback(os.close, their_in)
+            command = _bwrap.command(
+                jail,
+                argv,
+                info_fd=their_info,
+                ready_fd=inherit(their_ready.detach()),
+                as_fd=lambda content: inherit(_memory_file(content)),
+            )
+            # Not trio.run_process: --die-with-parent would fire when its worker thread retires.
+            process = subprocess.Popen(  # noqa: ASYNC220
+                command,
+                stdin=their_in,
+                stdout=their_out,
+                stderr=their_err,
+                pass_fds=[their_info, *inherited],
+                env={},  # The jail can read bwrap's own environment in /proc/1/environ.
+                cwd="/",
+                umask=0o022,
+                start_new_session=True,
+            )
+        running = Running(process)
+        init_pid = None
+        try:
+            with trio.CancelScope(shield=True), trio.move_on_after(_START_SECONDS):
+                init_pid = await _init_pid(info)
+            if init_pid is None or not await _started(jail, ready, running, ours):
+                running.stop()
+                complaint = (await _receive(err))[:_COMPLAINT_BYTES].decode(errors="replace")
+                raise JailError(" ".join(complaint.split()) or "bwrap ended without a word")
+            pipes = [(out, stdout), *([(err, stderr)] if stderr else [])]
+            try:
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(running._attend, jail, init_pid, pipes)
+                    yield running
+                    nursery.cancel_scope.cancel()
+            except ExceptionGroup as group:
+                raise group.exceptions[0] from group.exceptions[0].__cause__
+        finally:
+            running.stop()
+            with trio.CancelScope(shield=True), trio.move_on_after(_DEATH_SECONDS):
+                # A PID namespace's first process is the last to go.
+                if init_pid is not None:
+                    await _exit_of(init_pid)
+            process.wait()
+
+
+async def run(
+    jail: Jail, argv: Sequence[str], *, stdout: Sink, stderr: Sink | None = None, stdin: bytes = b""
+) -> Outcome:
+    async with start(jail, argv, stdout=stdout, stderr=stderr, stdin=stdin) as running:
+        return await running.wait()
+
+
+async def _started(
+    jail: Jail, ready: socket.socket, running: Running, owner: contextlib.ExitStack
+) -> bool:
+    with trio.move_on_after(_START_SECONDS):
+        if jail.listen_ports:
+            await trio.lowlevel.wait_readable(ready)
+            fds = socket.recv_fds(ready, 1, len(jail.listen_ports))[1]
+            running.listeners = [owner.enter_context(socket.socket(fileno=fd)) for fd in fds]
+        return bool(await _receive(ready.fileno()))
+    return False
+
+
+async def _init_pid(info: int) -> int | None:
+    document = b""
+    while not document.rstrip().endswith(b"}"):
+        if not (chunk := await _receive(info)):
+            return None
+        document += chunk
+    return int(json.loads(document)["child-pid"])
+
+
+async def _receive(fd: int) -> bytes:
+    await trio.lowlevel.wait_readable(fd)
+    return os.read(fd, 65536)
+
+
+async def _exit_of(pid: int) -> None:
+    try:
+        pidfd = os.pidfd_open(pid)
+    except ProcessLookupError:
+        return
+    try:
+        await trio.lowlevel.wait_readable(pidfd)
+    finally:
+        os.close(pidfd)
+
+
+def _memory_file(content: bytes) -> int:
+    fd = os.memfd_create("jail")
+    with open(fd, "wb", closefd=False) as file:
+        file.write(content)
+        file.seek(0)
+    return fd

@@ -1,0 +1,71 @@
+"""Notices a jail that outgrows its limits. Polled, since cgroups may be missing."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import psutil
+import trio
+
+from sandbox._jail import MIB, Jail, Limit
+
+_POLL_SECONDS = 0.2
+# Enough left for the supervisor to commit the work and write its report.
+_DISK_RESERVE = 64 * MIB
+
+
+async def first_limit_met(jail: Jail, init_pid: int) -> Limit:
+    disk = next((mount.source for mount in jail.mounts if mount.writable), None)
+    free_at_start = _free(disk) if disk else 0
+    # On a disk that is nearly full already, a jail may still use half of what is left.
+    floor = max(free_at_start - jail.limits.disk_bytes, min(_DISK_RESERVE, free_at_start // 2))
+    while True:
+        await trio.sleep(_POLL_SECONDS)
+        if disk and _free(disk) < floor:
+            return "disk"
+        if limit := await trio.to_thread.run_sync(_measure, jail, init_pid):
+            return limit
+
+
+def _free(path: Path) -> int:
+    usage = os.statvfs(path)
+    return usage.f_bavail * usage.f_frsize
+
+
+def _measure(jail: Jail, init_pid: int) -> Limit | None:
+    try:
+        processes = psutil.Process(init_pid).children(recursive=True)
+    except psutil.Error:
+        return None
+    tasks = 0
+    resident: dict[psutil.Process, int] = {}
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            tasks += process.num_threads()
+            resident[process] = process.memory_info().rss
+        if tasks > jail.limits.tasks:
+            return "processes"
+    allowed = jail.limits.memory_bytes - _in_memory_files(init_pid)
+    # RSS counts shared pages many times but is cheap, so PSS is read only to confirm it.
+    if sum(resident.values()) > allowed and sum(map(_share, resident.items())) > allowed:
+        return "memory"
+    return None
+
+
+def _share(entry: tuple[psutil.Process, int]) -> int:
+    process, resident = entry
+    try:
+        return process.memory_full_info().pss
+    except psutil.AccessDenied:
+        return resident
+    except psutil.Error:
+        return 0
+
+
+def _in_memory_files(init_pid: int) -> int:
+    used = 0
+    for folder in ("tmp", "dev/shm"):
+        with contextlib.suppress(OSError):
+            usage = os.statvfs(f"/proc/{init_pid}/root/{folder}")
+            used += (usage.f_blocks - usage.f_bfree) * usage.f_frsize
+    return used

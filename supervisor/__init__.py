@@ -1,0 +1,1 @@
+"""The supervisor: holds every secret, runs the loop, and trusts nothing that a jail says."""

@@ -1,0 +1,33 @@
+"""What a command hands to the loop, and what it hears back while the loop runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from supervisor.issue import Issue
+from supervisor.keys import Keys
+from supervisor.settings import Settings
+
+
+@dataclass(frozen=True)
+class Job:
+    repo: Path
+    settings: Settings
+    keys: Keys
+    issue: Issue | None
+    # The commit that the fixer starts from, or that `check` judges.
+    head: str = "HEAD"
+    # The change is gated against its merge base with this, the only code that gets the network.
+    # None means `head` itself for a run, and the default branch for `check`.
+    base: str | None = None
+
+
+class Progress(Protocol):
+    def stage(self, name: str, round_number: int) -> None:
+        """A stage begins. Round 0 is all that comes before the first."""
+
+    def spent(self, usd: float) -> None:
+        """Claude's cost so far."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should know now. It may quote untrusted text."""

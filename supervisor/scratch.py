@@ -1,0 +1,84 @@
+"""The folder that holds a run's copies and sockets, and is gone when the run is."""
+
+import contextlib
+import fcntl
+import itertools
+import os
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import trio
+
+import sandbox
+
+_PREFIX = "agent-gate-scratch-"
+
+
+class Scratch:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._numbers = itertools.count(1)
+
+    def folder(self, purpose: str) -> Path:
+        """A new, empty folder that jails can write once it is mounted."""
+        return jail_folder(self.path / f"{purpose}-{next(self._numbers)}")
+
+
+def jail_folder(path: Path) -> Path:
+    path.mkdir()
+    sandbox.hand_over(path)
+    return path
+
+
+@contextlib.asynccontextmanager
+async def open_scratch() -> AsyncIterator[Scratch]:
+    # Not /tmp by default: it is often in memory, and the copies are large.
+    parent = Path(os.environ.get("TMPDIR") or "/var/tmp").resolve()
+    path, lock = _locked_folder(parent)
+    try:
+        for other in parent.glob(f"{_PREFIX}*"):
+            await _remove_if_abandoned(other)
+        yield Scratch(path)
+    finally:
+        with trio.CancelScope(shield=True):
+            async with trio.open_nursery() as nursery:
+                for child in path.glob("copy-*"):
+                    nursery.start_soon(remove, child)
+            await remove(path)
+        os.close(lock)
+
+
+async def remove(path: Path) -> None:
+    """Remove what a jail left, whatever its modes or depth. No jail may still be using it."""
+    script = 'rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }'
+    await trio.run_process(
+        ["/bin/sh", "-c", script, "remove", path],
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.defpath},
+        check=False,
+        start_new_session=True,  # A second Ctrl-C must not leave it half done.
+    )
+
+
+def _locked_folder(parent: Path) -> tuple[Path, int]:
+    while True:
+        path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+        # Another run may take it for abandoned before it is locked.
+        with contextlib.suppress(FileNotFoundError):
+            lock = os.open(path, os.O_RDONLY)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if path.exists():
+                return path, lock
+            os.close(lock)
+
+
+async def _remove_if_abandoned(path: Path) -> None:
+    """A killed run cannot clean up, but the kernel does release its lock."""
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+        lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        stack.callback(os.close, lock)
+        if os.fstat(lock).st_uid == os.geteuid():
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            await remove(path)

@@ -1,0 +1,127 @@
+"""Every setting, once. The flags, the Action's inputs and the docs are held to this model."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from gates import default_paths
+from supervisor.errors import RunError
+
+KEY_NAMES = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "TYPESAFE_API_KEY", "GITHUB_TOKEN")
+
+_HOST = re.compile(r"(?P<name>(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?)(:(?P<port>[0-9]{1,5}))?")
+
+
+def _split_on(separator: str) -> BeforeValidator:
+    def split(value: str | list[str]) -> list[str]:
+        text = value if isinstance(value, str) else "\n".join(value)
+        entries = (entry.strip() for entry in re.split(separator, text.removeprefix("\ufeff")))
+        return list(dict.fromkeys(e for e in entries if e and not e.startswith("#")))
+
+    return BeforeValidator(split)
+
+
+def _commands(value: str | list[str]) -> list[str]:
+    # A flag holds one command, however many lines it has. An Action input holds one a line.
+    commands = re.split(r"(?<!\\)\n", value.replace("\r", "")) if isinstance(value, str) else value
+    stripped = (command.strip() for command in commands)
+    return [command for command in stripped if command and not re.fullmatch("#.*", command)]
+
+
+def _host(entry: str) -> str:
+    match = _HOST.fullmatch(entry.lower())
+    if match is None or not 0 < int(match["port"] or 443) < 65536:
+        raise ValueError(f"write {entry!r} as HOST, HOST:PORT or *.DOMAIN, without a scheme or path")
+    if match["name"] in ("localhost", "127.0.0.1") and int(match["port"] or 0) < 1024:
+        raise ValueError(f"{entry!r} needs a port from 1024, as in localhost:5432")
+    return match[0]
+
+
+def _variable(entry: str) -> str:
+    name = entry.partition("=")[0]
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError(f"write {name!r} as NAME or NAME=value")
+    if name.upper().removeprefix("INPUT_") in KEY_NAMES:
+        raise ValueError(f"{name} is one of agent-gate's own keys, which never enter a jail")
+    return entry
+
+
+_Commands = Annotated[tuple[str, ...], BeforeValidator(_commands)]
+_Globs = Annotated[tuple[str, ...], _split_on(r"\n|,(?![^{}\n]*\})")]
+_Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], _split_on(r"[\s,]")]
+_Variables = Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], _split_on(r"\n")]
+_Paths = Annotated[tuple[str, ...], _split_on(r"\n")]
+_Model = Annotated[str, Field(pattern=r"^[\w.:@/-]{1,100}$")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    checks: _Commands = Field(
+        min_length=1, max_length=50, description="Shell commands that must pass."
+    )
+    setup: _Commands = Field((), description="Shell commands that install dependencies.")
+    check_timeout_minutes: float = Field(15, gt=0, le=360, description="Time limit of a command.")
+    max_rounds: int = Field(2, ge=1, le=20, description="How many tries the fixer gets.")
+    max_cost_usd: float = Field(
+        2, gt=0, le=1000, description="Claude spend for the whole run. Never exceeded."
+    )
+    fixer_model: _Model = Field("claude-sonnet-5", description="The model that writes the change.")
+    reviewer_model: _Model = Field(
+        "auto", description="The model that reviews it; auto picks one by the size of the diff."
+    )
+    small_diff_files: int = Field(8, ge=0, description="Most files that auto gives to Haiku.")
+    small_diff_lines: int = Field(200, ge=0, description="Most lines that auto gives to Haiku.")
+    jev_model: _Model = Field("jev-latest", description="The Jev model that judges.")
+    protected_paths: _Globs = Field(
+        default_paths.PROTECTED, description="Globs that the change may not edit."
+    )
+    test_paths: _Globs = Field(
+        default_paths.TESTS, description="Globs for tests and their fixtures."
+    )
+    max_diff_lines: int = Field(800, ge=1, description="Most lines added and removed.")
+    pass_threshold: float = Field(
+        0.8, ge=0, le=1, description="How likely it must be that the change resolves the issue."
+    )
+    min_confidence: float = Field(
+        0.7, ge=0, le=1, description="How confident the judge must be for an answer to decide."
+    )
+    review_rubric: str | None = Field(
+        None, description="A Markdown file in the base commit that the reviewer follows."
+    )
+    review_shortlist: str | None = Field(
+        None, description="A JSON file of rules in the base commit."
+    )
+    allowed_hosts: _Hosts = Field(
+        (), description="Hosts that commands may reach: HOST, HOST:PORT or localhost:PORT."
+    )
+    mounts: _Paths = Field((), description="Paths that commands may read, ignored files too.")
+    env: _Variables = Field((), description="Variables that commands get: NAME or NAME=value.")
+    max_memory_mb: int | None = Field(
+        None, ge=64, description="Memory limit of a command; by default half the machine's."
+    )
+    max_disk_mb: int = Field(20_480, ge=16, description="How much a command may write to disk.")
+
+
+def parse_settings(values: Mapping[str, Any]) -> Settings:
+    """Settings from flags or inputs. What is absent or None takes its default."""
+    try:
+        return Settings.model_validate({k: v for k, v in values.items() if v is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        if name == "checks" and first["type"] in ("missing", "too_short"):
+            raise RunError(
+                "No check is given: set `checks` (--check) to the command that runs your tests."
+            ) from None
+        if first["type"] == "value_error":
+            problem = first["msg"].removeprefix("Value error, ")
+        else:
+            problem = f"{first['msg'].replace('Input', 'it')}, but is {first['input']!r:.60}"
+        raise RunError(f"`{name}` ({flag_of(name)}) is not valid: {problem}.") from None
+
+
+def flag_of(setting: str) -> str:
+    return "--check" if setting == "checks" else "--" + setting.replace("_", "-")
