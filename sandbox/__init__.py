@@ -1,6 +1,6 @@
 """Bubblewrap jails: their description, their one translation to bwrap, and their lifetime."""
 
-from sandbox._bwrap import hand_over
+from sandbox._bwrap import hand_over, jail_id
 from sandbox._jail import Jail, JailError, Limit, Limits, Mount, Outcome
 from sandbox._process import Running, Sink, run, start
 
@@ -14,6 +14,7 @@ __all__ = [
     "Running",
     "Sink",
     "hand_over",
+    "jail_id",
     "run",
     "start",
 ]

@@ -20,9 +20,9 @@ _STAGE = "/jail"
 # Runs first in a jail with `listen_ports`: a socket keeps its namespace when it is passed out.
 _PASS_LISTENERS = """
 import os, socket, sys
-with socket.socket(fileno=int(sys.argv[1])) as caller:
-    servers = [socket.create_server(("127.0.0.1", int(p))) for p in sys.argv[2].split(",")]
-    socket.send_fds(caller, [b"."], [server.fileno() for server in servers])
+caller = socket.socket(fileno=int(sys.argv[1]))
+servers = [socket.create_server(("127.0.0.1", int(port))) for port in sys.argv[2].split(",")]
+socket.send_fds(caller, [b"."], [server.fileno() for server in servers])
 os.execv(sys.argv[3], sys.argv[3:])
 """
 

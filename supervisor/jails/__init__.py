@@ -1,0 +1,1 @@
+"""What jails get from this machine, and the running of commands in them."""

@@ -1,0 +1,56 @@
+"""The /etc that jails see: what programs need, and nothing that holds a credential."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import trio
+
+import sandbox
+from supervisor.jails.credentials import without_credentials
+
+# Copied as they are, links included.
+_PUBLIC = (
+    *("alternatives", "ca-certificates", "crypto-policies", "fonts", "ImageMagick*", "java*"),
+    *("ld.so.*", "locale.alias", "magic*", "perl", "php", "python*", "R", "terminfo", "texmf"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust", "pki/java", "pki/tls/certs"),
+    *("pki/tls/cert.pem", "pki/tls/openssl.cnf", "mono", "xml", "dotnet", "localtime"),
+    *("maven/m2.conf", "maven/logging", "maven/toolchains.xml", "*-release", "debian_version"),
+    *("mime.types", "protocols", "services", "shells", "timezone", "host.conf", "gai.conf"),
+)
+# Copied by content, since they may link out of /etc, and only if they hold no credential.
+_SETTINGS = (
+    *("resolv.conf", "hosts", "pip.conf", "xdg/pip/*", "uv/uv.toml", "npmrc"),
+    "maven/settings.xml",
+)
+
+
+async def build_etc(folder: Path, home: Path) -> sandbox.Mount:
+    """Fill the empty `folder`, for jails whose home is at `home`."""
+    host = Path("/etc")
+    public = [path.relative_to(host) for pattern in _PUBLIC for path in host.glob(pattern)]
+    await trio.run_process(
+        ["cp", "-RP", "--parents", "--preserve=mode", "-t", folder, "--", *public],
+        cwd=host,
+        env={"PATH": os.defpath},
+        stderr=subprocess.DEVNULL,
+        check=False,  # What the caller cannot read, a jail need not.
+        start_new_session=True,
+    )
+    for pattern in _SETTINGS:
+        for path in host.glob(pattern):
+            if (content := without_credentials(path)) is not None:
+                copy = folder / path.relative_to(host)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(content)
+    user, group = sandbox.jail_id()
+    (folder / "passwd").write_text(
+        f"agent:x:{user}:{group}::{home}:{shutil.which('bash', path=os.defpath)}\n"
+        "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
+    )
+    (folder / "group").write_text(f"agent:x:{group}:\nroot:x:0:\nnogroup:x:65534:\n")
+    (folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files dns\n")
+    with (folder / "hosts").open("a") as hosts:
+        hosts.write("\n127.0.0.1 localhost\n")
+    return sandbox.Mount(folder, host)
