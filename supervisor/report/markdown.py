@@ -1,0 +1,145 @@
+"""A record as Markdown that reads well raw too."""
+
+import re
+
+from supervisor.report import evidence
+from supervisor.report.evidence import counted
+from supervisor.report.excerpts import Room
+from supervisor.report.record import Record, Round
+from supervisor.report.text import one_line, sentence, span
+
+_FULL = Room(characters=4000, items=100)
+_TIGHTER = (Room(1500, 30), Room(400, 15), Room(0, 10), Room(0, 2))
+_SHORTENED = "This report was shortened to fit. The run's record has all of it."
+_WHAT_TO_ADD = (
+    "Add what is missing:\n\n"
+    "- for a bug: the steps or input, what happens, and what should happen instead;\n"
+    "- for a feature: how it is used, with an example and its expected result;\n"
+    "- for a refactor: which code should change, and what must stay the same."
+)
+
+
+def render(record: Record, limit: int | None = None, *, advice: str | None = None) -> str:
+    """The report, in at most `limit` characters. `advice` is our Markdown for the next step."""
+    advice = advice or sentence(next_step(record))
+    report = _joined(_blocks(record, advice, _FULL))
+    if limit is None or len(report) <= limit:
+        return report
+    for room in _TIGHTER:
+        blocks = _blocks(record, advice, room)
+        if len(report := _joined([*blocks, _SHORTENED])) <= limit:
+            return report
+    while blocks and len(report := _joined([*blocks, _SHORTENED])) > limit:
+        blocks.pop()
+    return report if blocks else _SHORTENED[:limit]
+
+
+def next_step(record: Record) -> str:
+    if record.result == "needs-info":
+        return "Add the missing details to the issue, then run again."
+    if record.command == "check":
+        return {
+            "passed": "Review the change as usual, and merge it if you agree.",
+            "escalated": "Settle the points above yourself before you merge.",
+            "failed": "Mend what failed, commit, and check again.",
+            "error": "Mend the cause above, then check again.",
+        }[record.result]
+    if record.branch is None:
+        if record.result == "failed":
+            return "Nothing was committed: say more in the issue, then run again."
+        return "Nothing was committed: mend the cause above, then run again."
+    start = record.base[:12] if record.base else "HEAD"
+    diff = span(f"git diff {start}...{record.branch}")
+    care = " It is high-risk, so take extra care." if record.high_risk else ""
+    return one_line(
+        {
+            "passed": f"Read the change with {diff}, and merge it if you agree.{care}",
+            "escalated": f"Settle the points above before you merge: see {diff}.{care}",
+            "failed": f"Finish the work yourself (see {diff}), or say more in the issue and rerun.",
+            "error": f"Mend the cause above, then run again. The work so far is in {diff}.",
+        }[record.result]
+    )
+
+
+def _blocks(record: Record, advice: str, room: Room) -> list[str]:
+    last = record.history[-1] if record.history else None
+    blocks = [_headline(record), *evidence.reasons(record.reasons, room)]
+    if record.result == "passed" and not record.reasons:
+        blocks.append("No gate objected.")
+    if record.result == "needs-info":
+        blocks.append(_WHAT_TO_ADD)
+    blocks.append(f"**Next:** {advice}")
+    quoted = "\n".join(reason.detail for reason in record.reasons)
+    on_change = (last.evidence.checks or []) if last else []
+    blocks += evidence.checks(record.baseline, on_change, quoted, room)
+    if last:
+        blocks += evidence.proof(last, room)
+        blocks += evidence.findings(last.evidence.review, room)
+        blocks += evidence.summary(last, room)
+    if facts := _facts(record, last, room):
+        blocks += ["### This run", *facts]
+    return blocks + room.each(record.history[:-1], lambda earlier: [_folded(earlier, room)])
+
+
+def _headline(record: Record) -> str:
+    verdict = record.result.replace("-", " ").capitalize()
+    if record.result == "passed":
+        verdict += ", proven" if record.proven else ", not proven"
+    if record.high_risk:
+        verdict += " (high risk)"
+    return f"## {verdict}: {span(record.title, 120)}" if record.title else f"## {verdict}"
+
+
+def _facts(record: Record, last: Round | None, room: Room) -> list[str]:
+    facts = []
+    if last and last.files:
+        where = f" on {span(record.branch)}" if record.branch else ""
+        size = f"{counted(last.lines, 'line')} in {counted(len(last.files), 'file')}"
+        facts.append(f"Change: {size}{where}{_commits(record)}")
+    if record.rounds and record.fixer_model:
+        facts.append(f"Fixer: {span(record.fixer_model)}, {counted(record.rounds, 'round')}")
+    if record.judge:
+        facts.append(f"Judge: {span(record.judge)}")
+    if record.cost_usd or record.judge:
+        facts.append(f"Cost: {_cost(record)}")
+    if record.seconds >= 1:
+        facts.append(f"Time: {record.seconds:,.0f} s")
+    if record.folder:
+        facts.append(f"Record and full logs: {span(record.folder, 1000)}")
+    notes = room.each(record.notes, lambda note: [f"- {sentence(note)}"])
+    return [f"- {fact}" for fact in facts] + notes
+
+
+def _commits(record: Record) -> str:
+    if not (record.base and record.head):
+        return ""
+    return f", {span(f'{record.base[:12]}..{record.head[:12]}')}"
+
+
+def _cost(record: Record) -> str:
+    cap = "" if record.max_cost_usd is None else f" of at most ${record.max_cost_usd:.2f}"
+    roles = [f"{sentence(role)} {_dollars(usd)}" for role, usd in record.cost_by_role.items()]
+    return f"{_dollars(record.cost_usd)}{cap} for Claude" + (f" ({', '.join(roles)})" * bool(roles))
+
+
+def _dollars(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
+
+
+def _folded(earlier: Round, room: Room) -> str:
+    decision = earlier.decision
+    title = f"Round {earlier.number}: {decision.verdict if decision else 'unfinished'}"
+    inside = [
+        *evidence.reasons(decision.reasons if decision else (), room),
+        *evidence.summary(earlier, room),
+    ]
+    return _joined([f"<details><summary>{title}</summary>", *inside, "</details>"]).rstrip()
+
+
+def _joined(blocks: list[str]) -> str:
+    """Blank lines between blocks, but none between the items of a list."""
+    parts = []
+    for block, following in zip(blocks, [*blocks[1:], ""], strict=True):
+        in_list = re.fullmatch("- .*", block) and following.startswith("- ")
+        parts += [block, "\n" if in_list or not following else "\n\n"]
+    return "".join(parts)
