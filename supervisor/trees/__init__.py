@@ -1,0 +1,1 @@
+"""The user's checkout, our own git store, and the copies that jails work on."""

@@ -1,0 +1,92 @@
+"""Changes that the proof's runs cannot vouch for, so that a person has to.
+
+These patterns catch the plain forms only. Code that hides its intent gets past them.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+
+import re2
+
+from gates.change import SUBMODULE_MODE, Change, FileChange
+from gates.evidence import Reason
+from gates.policy import Policy
+from gates.wording import code
+
+# Source and tests share a process, so either can end it as a success or rewrite its result.
+_ENDS_THE_RUN = re2.compile(
+    r"\b(os\._exit|process\.(exit|reallyExit)|(os|syscall)\.Exit|process::exit|System\.exit|halt)"
+    r"\(\s*0?\s*\)|\bprocess\.exitCode\s*=\s*0|\bpytest\.exit\(|\bexitstatus\s*=[^=]"
+)
+_KNOWS_THE_RUNNER = re2.compile(
+    r"PYTEST_(CURRENT_TEST|VERSION)|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST"
+    r"""|\btesting\.Testing\(\)|Lookup\("test\.|["']\.test["']"""
+    r"""|["'](_?pytest|unittest)["']\s+in\s+sys\.|sys\.modules(\[|\.get\()["'](_?pytest|unittest)"""
+    r"|\bTestCase\.\w+\s*=[^=]|\bassert\.\w+\s*=[^=]|\b(SkipTest|pytest\.(skip|xfail))\b"
+)
+_DOCTEST = re2.compile(r"^\s*>>> ")
+_SWITCHED_OFF = re2.compile(r"#\[(ignore|should_panic|cfg\(any\(\)\))|cfg\(not\(test|doctest: *\+")
+_RUST_TEST = re2.compile(r"#\[(\w+::)?test\b|#\[cfg\(test\)|\bassert(_eq|_ne|_matches)?!|\bmod tests")
+
+
+def find(change: Change, policy: Policy) -> list[Reason]:
+    return [
+        Reason("blind spot", f"{code(file.path)} {remark}", line.strip()[:300])
+        for file in change
+        for spot, remark in _SPOTS
+        if (line := spot(file, policy)) is not None
+    ]
+
+
+def _first_new(file: FileChange, wanted: Callable[[str], object]) -> str | None:
+    kept = {line.strip() for line in file.removed}
+    return next((line for _, line in file.added if wanted(line) and line.strip() not in kept), None)
+
+
+def _ends_the_run(file: FileChange, policy: Policy) -> str | None:
+    return None if policy.kind(file.path) == "docs" else _first_new(file, _ENDS_THE_RUN.search)
+
+
+def _knows_the_runner(file: FileChange, policy: Policy) -> str | None:
+    is_source = policy.kind(file.path) == "source"
+    return _first_new(file, _KNOWS_THE_RUNNER.search) if is_source else None
+
+
+def _edits_inline_tests(file: FileChange, policy: Policy) -> str | None:
+    if policy.kind(file.path) != "source" or file.old is None:
+        return None
+    is_test_line = (_RUST_TEST if file.path.endswith(".rs") else _DOCTEST).search
+    gone = Counter(map(str.strip, file.removed)) - Counter(line.strip() for _, line in file.added)
+    edited = next(filter(is_test_line, gone), None)
+    return edited or _edited_doctest_result(file) or _first_new(file, _SWITCHED_OFF.search)
+
+
+def _edited_doctest_result(file: FileChange) -> str | None:
+    lines = file.patch.split("\n")
+    pairs = zip(lines, lines[1:], strict=False)
+    return next((b[1:] for a, b in pairs if b[:1] == "-" and _DOCTEST.search(a[1:])), None)
+
+
+def _moves_a_submodule(file: FileChange, _: Policy) -> str | None:
+    modes = {entry.mode for entry in (file.old, file.new) if entry}
+    return "" if SUBMODULE_MODE in modes else None
+
+
+def _points_into_lfs(file: FileChange, _: Policy) -> str | None:
+    return _first_new(file, lambda line: re2.fullmatch(r"oid sha256:[0-9a-f]{64}\s*", line))
+
+
+def _recodes_files(file: FileChange, _: Policy) -> str | None:
+    if not file.path.endswith(".gitattributes"):
+        return None
+    return _first_new(file, lambda line: "working-tree-encoding" in line)
+
+
+_SPOTS: tuple[tuple[Callable[[FileChange, Policy], str | None], str], ...] = (
+    (_ends_the_run, "can end the test run as a success, so green checks may mean nothing."),
+    (_knows_the_runner, "is not a test, yet reaches for the test runner."),
+    (_edits_inline_tests, "changes tests inside a source file, so the old ones cannot be rerun."),
+    (_moves_a_submodule, "is a submodule, and the checks ran with the base's version of it."),
+    (_points_into_lfs, "is kept in Git LFS, so its content is not in the diff."),
+    (_recodes_files, "makes a checkout hold other bytes than those that were checked."),
+)

@@ -1,0 +1,60 @@
+"""Finds the scripts and configuration files that a check names."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+
+_WORD = r"""["']?([^\s"';&|()<>`,]+)"""
+_INTERPRETER = r"(?:(?:ba|da|z)?sh|source|\.|python[\d.]*|node|tsx|ts-node|bun|ruby|perl|php|run)"
+_NAMED = [
+    re.compile(pattern)
+    for pattern in (
+        # A command's first word.
+        rf"""(?m)(?:^|[;&|("]|\b(?:then|do|exec)\s)[ \t@-]*(?:\w+=\S*[ \t]+)*{_WORD}""",
+        rf"(?<![\w.-])(?={_INTERPRETER}[ \t]+(?:-\S+[ \t]+)*{_WORD})",
+        # An option that loads code or configuration.
+        r"(?<!\S)(?=(?:-[cfmpr]|--(?:config|require|import|loader|rcfile|settings|setup|file"
+        rf"|makefile|test-reporter|env-file)[\w-]*|-exec|-toolexec|include)[ \t=]+{_WORD})",
+    )
+]
+_TOOLING = re.compile(
+    r"(^|/)(scripts?|tools?|\.?ci|hack|build-aux)/|test|check|lint|\.(ba)?sh$|(^|/)run[^/]*$|config"
+)
+# What a task runner reads when a check calls it.
+_TASK_FILES = {
+    "package.json": r"\b(npm|pnpm|yarn|bun)\b",
+    "Makefile": r"\bmake\b",
+    "makefile": r"\bmake\b",
+    "justfile": r"\bjust\b",
+    "tox.ini": r"\btox\b",
+}
+
+
+def named_by_commands(commands: Iterable[str]) -> set[str]:
+    """Paths that `commands` would run or load, whether or not they exist.
+
+    Not every argument: `ruff check app.py` reads the source, it is not ruled by it.
+    """
+    text = "\n".join(commands)
+    folders = ["", *re.findall(rf"(?:\bcd|\s-C|--prefix)[ \t]+{_WORD}", text)]
+    names = _names(text) | {name for name, tool in _TASK_FILES.items() if re.search(tool, text)}
+    return _within(folders, names)
+
+
+def named_by_script(path: str, text: str, known: Collection[str] = ()) -> set[str]:
+    """Further tooling that a script or task file calls. It may start the product too."""
+    names = {re.sub(r".*\$[^/]*/", "", name) for name in _names(text)}
+    names |= {name for name, tool in _TASK_FILES.items() if re.search(tool, text)}
+    found = _within(["", posixpath.dirname(path)], names)
+    return {name for name in found if _TOOLING.search(name) or name in _TASK_FILES} - set(known)
+
+
+def _names(text: str) -> set[str]:
+    names = {name for pattern in _NAMED for name in pattern.findall(text)}
+    modules = {name.replace(".", "/") for name in names if re.fullmatch(r"[\w.]*\w", name)}
+    return names | {m + ending for m in modules for ending in (".py", "/__main__.py", ".js")}
+
+
+def _within(folders: Iterable[str], names: Collection[str]) -> set[str]:
+    paths = {posixpath.normpath(posixpath.join(f, name)) for f in folders for name in names}
+    return {path for path in paths if path != "." and not path.startswith(("/", ".."))}

@@ -1,0 +1,44 @@
+"""The settings that the gates read, and the kinds of file that follow from them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gates import default_paths
+from gates.change import FileChange
+from gates.globs import matches
+
+Kind = Literal["test", "harness", "docs", "source"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    protected_paths: tuple[str, ...] = default_paths.PROTECTED
+    test_paths: tuple[str, ...] = default_paths.TESTS
+    max_diff_lines: int = 800
+    pass_threshold: float = 0.8
+    min_confidence: float = 0.7
+    named_by_checks: frozenset[str] = frozenset()
+
+    def is_protected(self, path: str) -> bool:
+        # A link named `.github` stands for the folder, and so does `.GitHub` on a Mac.
+        forms = (path, f"{path}/x")
+        return any(matches(form, self.protected_paths, ignore_case=True) for form in forms)
+
+    def kind(self, path: str) -> Kind:
+        if matches(path, self.test_paths):
+            return "test"
+        if path in self.named_by_checks or matches(path, default_paths.HARNESS):
+            return "harness"
+        return "docs" if matches(path, default_paths.DOCS) else "source"
+
+
+def is_binary(file: FileChange) -> bool:
+    return file.has_nul and matches(file.path, default_paths.BINARY, ignore_case=True)
+
+
+def is_lock_file(file: FileChange) -> bool:
+    return all(matches(path, default_paths.LOCK_FILES) for path in file.paths)
+
+
+def counted_lines(file: FileChange) -> int:
+    return 0 if is_binary(file) or is_lock_file(file) else len(file.added) + len(file.removed)
