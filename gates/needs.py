@@ -7,27 +7,18 @@ import re2
 
 _NO_NETWORK = re2.compile(
     r"(?i)temporary failure in name resolution|name or service not known|EAI_AGAIN|ENOTFOUND"
-    r"|could(n't| not) (resolve|translate) (host|proxy)|UnknownHostException|Unknown host"
-    r"|dial (tcp|udp)|network is unreachable|ENETUNREACH|failed to lookup address|dns error"
+    r"|could(n't| not) (resolve|translate) host|UnknownHostException|Unknown host"
+    r"|dial tcp: lookup|network is unreachable|ENETUNREACH|failed to lookup address|dns error"
 )
-_URL_HOST = r"https?://(?:[^/\s@]*@)?([\w.-]+(?::\d+)?)"
-_HOSTS = [
-    re2.compile(pattern)
-    for pattern in (
-        r"(?:EAI_AGAIN|ENOTFOUND|lookup|resolve host:?|host name|UnknownHostException:|Unknown host"
-        r"""|host=|Failed to resolve) ?["']?([\w-]+(?:\.[\w-]+)+)""",
-        rf"(?:ENOTCACHED.*request to|Cannot access \S+ \(|Failed to fetch:?) ?`?{_URL_HOST}",
-    )
-]
-_ANY_URL = re2.compile(_URL_HOST)
-# Package managers that were told to stay offline, and name no host when they come up short.
-_OFFLINE = {
-    r"No matching distribution found|\(from versions: none\)": "pypi",
-    r"network was disabled|Network connectivity is disabled": "pypi",
-    r"ENOTCACHED|ERR_PNPM_NO_OFFLINE": "npm",
-    r"GOPROXY=off": "go",
-    r"--offline was specified|using offline mode": "cargo",
-}
+# What package managers say when they were told to stay offline and come up short.
+_NOT_CACHED = re2.compile(
+    r"No matching distribution found|network was disabled|Network connectivity is disabled"
+    r"|ENOTCACHED|ERR_PNPM_NO_OFFLINE|GOPROXY=off|--offline|offline mode|Network access disabled"
+)
+_NAMED_HOST = re2.compile(
+    r"(?:EAI_AGAIN|ENOTFOUND|lookup|resolve host:?|host name|UnknownHostException:|Unknown host"
+    r"""|host=|Failed to resolve) ?["']?([\w-]+(?:\.[\w-]+)+)"""
+)
 _REFUSED = re2.compile(r"(?i)connection refused|ECONNREFUSED|could(n't| not) connect|failed to conn")
 _PORT = re2.compile(r"""(?:localhost|127\.0\.0\.1|::1\]?)(?::|['"]?,\s*|.{0,24}port[ =])(\d{4,5})""")
 _NO_FILE = re2.compile(
@@ -38,17 +29,14 @@ _PATH = re2.compile(r"""'([^'\n]+)'|"([^"\n]+)"|([^\s'"`:,()\[\]]+)""")
 _MOST = 50
 
 
+def wants_network(output: str) -> bool:
+    return bool(_NO_NETWORK.search(output) or _NOT_CACHED.search(output))
+
+
 def hosts(output: str) -> list[str]:
-    named = [host for pattern in _HOSTS for host in pattern.findall(output)]
-    if not _NO_NETWORK.search(output) and not re2.search("(?i)offline|ENOTCACHED", output):
+    if not _NO_NETWORK.search(output):
         return []
-    if not named and _NO_NETWORK.search(output):
-        named = _ANY_URL.findall(output)[-1:] or ["the host that it could not reach"]
-    return _first([host for host in named if not host.startswith(("localhost", "127."))])
-
-
-def registries(output: str) -> list[str]:
-    return _first([name for pattern, name in _OFFLINE.items() if re2.search(pattern, output)])
+    return _first(_NAMED_HOST.findall(output)) or ["the host that it could not reach"]
 
 
 def local_ports(output: str) -> list[int]:

@@ -3,6 +3,7 @@
 import base64
 import functools
 import importlib
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -68,6 +69,7 @@ def _vendor_rules() -> list[str]:
     for module, name in _RULES.items():
         detector = getattr(importlib.import_module(f"detect_secrets.plugins.{module}"), name)
         for rule in detector.denylist:
-            pattern = rule.pattern.replace(r"(?!\w)", r"\b")  # RE2 has no lookahead.
-            rules.append(f"(?i){pattern}" if rule.flags & 2 else pattern)
+            # RE2 has no lookahead, and counts only up to 1,000.
+            pattern = rule.pattern.replace(r"(?!\w)", r"\b").replace(",1024}", ",}")
+            rules.append(f"(?i){pattern}" if rule.flags & re.IGNORECASE else pattern)
     return rules

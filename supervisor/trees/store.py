@@ -1,0 +1,111 @@
+"""Our own bare repository: the history of the commits in play, and every tree made in the run."""
+
+import hashlib
+import itertools
+import os
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from gates.change import Edits
+from sandbox import Mount
+from supervisor.jails.places import OURS
+from supervisor.scratch import Scratch, jail_folder
+from supervisor.trees.checkout import Checkout
+from supervisor.trees.git import Git
+
+OBJECTS = OURS / "objects"
+SNAPSHOTS = OURS / "snapshots"
+
+_AUTHOR = "agent-gate <agent-gate@noreply.invalid>"
+
+
+@dataclass(frozen=True)
+class Revision:
+    commit: str
+    tree: str
+
+
+class Store:
+    def __init__(self, checkout: Checkout, scratch: Scratch) -> None:
+        self.checkout = checkout
+        self.path = scratch.folder("store")
+        # Jailed git writes here, and nowhere else in the store.
+        self.snapshots = jail_folder(self.path / "snapshots")
+        self.lfs = jail_folder(self.path / "lfs")
+        self.empty_blob = hashlib.new(checkout.object_format, b"blob 0\0").hexdigest()
+        self.git = Git(self.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self.snapshots)})
+        self._scratch_refs = itertools.count()
+        for folder in ("objects/pack", "refs"):
+            (self.path / folder).mkdir(parents=True)
+        (self.path / "HEAD").write_text("ref: refs/heads/none\n")
+        (self.path / "config").write_text(self.config("bare = true"))
+
+    def config(self, core: str) -> str:
+        hashes = f"[extensions]\nobjectFormat = {self.checkout.object_format}\n"
+        if self.checkout.object_format == "sha1":
+            return f"[core]\nrepositoryFormatVersion = 0\nfsync = none\n{core}\n"
+        return f"{hashes}[core]\nrepositoryFormatVersion = 1\nfsync = none\n{core}\n"
+
+    def mounts(self, *, may_snapshot: bool = False) -> tuple[Mount, ...]:
+        return (
+            Mount(self.path / "objects", OBJECTS),
+            Mount(self.snapshots, SNAPSHOTS, writable=may_snapshot),
+        )
+
+    async def load(self, commit: str) -> None:
+        """Take `commit`, its history and its tags. Stashes and other branches stay private."""
+        tags = await self.checkout.git(
+            "for-each-ref", f"--merged={commit}", "--format=%(objectname) %(refname)", "refs/tags"
+        )
+        (self.path / "packed-refs").write_bytes(tags)
+        if (shallow := self.checkout.common_dir / "shallow").exists():
+            shutil.copyfile(shallow, self.path / "shallow")
+        theirs = _quoted(self.checkout.common_dir / "objects")
+        wanted = [commit.encode(), *(line.split()[0] for line in tags.splitlines())]
+        await Git(self.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": theirs})(
+            *("pack-objects", "--revs", "--quiet", "--window=0", "--compression=1"),
+            *("--delta-base-offset", "--missing=allow-any", self.path / "objects/pack/pack"),
+            stdin=b"\n".join(wanted) + b"\n",
+        )
+
+    async def revision(self, commit: str) -> Revision:
+        return Revision(commit, await self.git.line("rev-parse", f"{commit}^{{tree}}"))
+
+    async def read(self, commit: str, path: str) -> bytes | None:
+        """A file's content, through links within the tree."""
+        request = os.fsencode(f"{commit}:{path}\n")
+        reply = await self.git("cat-file", "--batch", "--follow-symlinks", stdin=request)
+        header, _, content = reply.partition(b"\n")
+        return content[:-1] if header.split()[1:2] == [b"blob"] else None
+
+    async def compose(self, parent: Revision, edits: Edits, message: str = "Check") -> Revision:
+        """A commit on `parent` with `edits`. Its cost is that of the edits, not of the tree."""
+        if not edits:
+            return parent
+        ref = f"refs/scratch/{next(self._scratch_refs)}"
+        text = message.encode(errors="replace") + b"\n"
+        # Removals first: a file may become a folder, or the other way round.
+        removals = [f"D {_quoted(path)}\n" for path, entry in edits.items() if entry is None]
+        writes = [f"M {e.mode} {e.blob} {_quoted(path)}\n" for path, e in edits.items() if e]
+        stream = (
+            f"blob\ndata 0\ncommit {ref}\nmark :1\ncommitter {_AUTHOR} {int(time.time())} +0000\n"
+            f"data {len(text)}\n"
+        ).encode() + text
+        stream += "".join(
+            [f"from {parent.commit}\n", *removals, *writes, '\nget-mark :1\nls :1 ""\n']
+        ).encode()
+        commit, _, _, tree = (await self.git.line("fast-import", "--quiet", stdin=stream)).split()
+        return Revision(commit, tree)
+
+    async def export(self, commit: str, known: str) -> None:
+        """Put `commit` in the user's repository, which has `known` already."""
+        wanted = f"{commit}\n^{known}\n".encode()
+        pack = await self.git("pack-objects", "--revs", "--quiet", "--stdout", stdin=wanted)
+        await self.checkout.git("unpack-objects", "-q", stdin=pack)
+
+
+def _quoted(path: str | Path) -> str:
+    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(path))
+    return f'"{"".join(plain)}"'
