@@ -19,8 +19,18 @@ from tests.standins.jev_answers import Answers
 from tests.standins.server import Cut, Drop, HttpError, Nonsense, Stall, StandIn
 
 __all__ = [
-    *("Anthropic", "Findings", "Output", "Say", "Think", "Tool"),
-    *("Cut", "Drop", "HttpError", "Nonsense", "Stall", "StreamError"),
+    "Anthropic",
+    "Cut",
+    "Drop",
+    "Findings",
+    "HttpError",
+    "Nonsense",
+    "Output",
+    "Say",
+    "Stall",
+    "StreamError",
+    "Think",
+    "Tool",
 ]
 
 _ERROR_TYPES = {

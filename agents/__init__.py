@@ -1,0 +1,1 @@
+"""What runs inside a jail: the workers, their prompts, and their messages to the supervisor."""

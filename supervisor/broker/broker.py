@@ -1,0 +1,178 @@
+"""One agent's broker: vet a call, reserve its worst case, relay it, and settle."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import trio
+
+from agents.messages import MAX_OUTPUT_TOKENS, Role
+from supervisor.broker import prices
+from supervisor.broker.account import Account
+from supervisor.broker.allowed import Json, allowed_body, allowed_headers
+from supervisor.broker.failures import (
+    NotRelayedError,
+    RejectedError,
+    TransientError,
+    UnaffordableError,
+)
+from supervisor.broker.meter import Meter
+from supervisor.broker.outage import Outage
+from supervisor.broker.prompt_size import PREAMBLE_TOKENS, Bound, PromptSizes
+from supervisor.broker.server import Reply, Request
+from supervisor.errors import RunError
+
+_MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
+_NOT_COUNTED = ("max_tokens", "stream", "metadata", "temperature")
+_COUNT_MARGIN = 1.05  # Anthropic calls its count an estimate.
+# A shorter reply would be paid for and of no use.
+_LEAST_OUTPUT = 256
+_LEAST_THINKING = 1024
+_CALL_SECONDS = 1200
+
+
+@dataclass
+class Turn:
+    """The stretch from a prompt to its answer, outside which an agent can make no call."""
+
+    model: str
+    stop: RunError | UnaffordableError | None = None  # Once set, every call is refused.
+    complaint: str = ""  # Why the latest call failed, if the agent was free to try another.
+
+
+class Broker:
+    def __init__(self, account: Account, role: Role) -> None:
+        self._account = account
+        self._role = role
+        self._sizes = PromptSizes(MAX_OUTPUT_TOKENS[role])
+        self._outage = Outage()
+        self._turn: Turn | None = None
+        self._next_call_usd = 0.0
+        self._calls = 0
+        self._last_call_end = trio.current_time()
+
+    @property
+    def can_afford_more(self) -> bool:
+        """Whether the budget covers the conversation so far, and the shortest reply."""
+        return self._account.ledger.room(self._role) >= self._next_call_usd
+
+    @property
+    def idle_seconds(self) -> float:
+        return 0 if self._calls else trio.current_time() - self._last_call_end
+
+    @contextlib.contextmanager
+    def turn(self, model: str) -> Iterator[Turn]:
+        self._outage.end()
+        self._turn = Turn(model)
+        try:
+            yield self._turn
+        finally:
+            self._turn = None
+
+    async def handle(self, request: Request, reply: Reply) -> None:
+        turn = self._turn
+        if turn is None or turn.stop:
+            await reply.refuse(403, "This agent may make no call now.")
+            return
+        self._calls += 1
+        try:
+            await self._route(turn, request, reply)
+        except NotRelayedError as error:
+            turn.complaint = f"the broker refused a request: {error}"
+            await reply.refuse(400, turn.complaint)
+        except RejectedError as error:
+            turn.complaint = str(error)
+            await reply.send(error.status, error.body)
+        except (RunError, UnaffordableError) as error:
+            turn.stop = turn.stop or error
+            if not reply.started:
+                await reply.refuse(403, "This agent may make no more calls.")
+        finally:
+            self._calls -= 1
+            self._last_call_end = trio.current_time()
+
+    async def _route(self, turn: Turn, request: Request, reply: Reply) -> None:
+        path = request.target.removesuffix("?beta=true")
+        if path not in (_MESSAGES, _COUNT):
+            raise NotRelayedError("only Messages calls are relayed")
+        body, headers = allowed_body(request.body, turn.model), allowed_headers(request.headers)
+        if path == _COUNT:
+            if tokens := await self._count(headers, body):
+                await reply.send(200, json.dumps({"input_tokens": tokens}).encode())
+            else:  # The CLI then estimates.
+                await reply.refuse(400, "The tokens could not be counted.")
+            return
+        if "max_tokens" not in body:
+            raise NotRelayedError("max_tokens is missing")
+        while True:
+            try:
+                await self._attempt(request.target, headers, body, reply)
+            except TransientError as failure:
+                turn.complaint = f"Anthropic gave {failure}"
+                wait = self._outage.wait_after(failure)
+                if reply.started:  # The CLI sees the stream break, and calls again.
+                    return
+                await trio.sleep(wait)
+            else:
+                turn.complaint = ""
+                self._outage.end()
+                await reply.end()
+                return
+
+    async def _attempt(
+        self, target: str, headers: dict[str, str], body: Json, reply: Reply
+    ) -> None:
+        model, ledger, meter = body["model"], self._account.ledger, Meter()
+        upstream = await self._account.upstream()
+        most = min(body["max_tokens"], MAX_OUTPUT_TOKENS[self._role])
+        least = min(most, _LEAST_OUTPUT + (_LEAST_THINKING if _has_thinking_budget(body) else 0))
+        bound = self._sizes.bound(body, headers.get("anthropic-beta", ""))
+        quote = await self._quote(headers, body, bound, most)
+        async with ledger.reserve(self._role, quote, least=least, most=most) as reservation:
+            allowed = reservation.output_tokens
+            try:
+                with trio.move_on_after(_CALL_SECONDS):
+                    await upstream.relay(target, headers, _within(body, allowed), meter, reply)
+            except TransientError:
+                if not meter.finished:
+                    raise
+            finally:
+                if billed := meter.billed(allowed):
+                    reservation.usd = prices.cost(model, billed)
+        if not (billed and meter.finished):
+            raise TransientError("a reply without end")
+        self._sizes.learn(bound, billed.prompt, billed.output, meter.signatures)
+        self._next_call_usd = prices.quote(model, billed.prompt).usd(least)
+
+    async def _quote(
+        self, headers: dict[str, str], body: Json, bound: Bound, most: int
+    ) -> prices.Quote:
+        quote = prices.quote(body["model"], bound.tokens)
+        room = self._account.ledger.room(self._role)
+        # Where a loose bound would cost the reply most of its length, ask for a tight one.
+        # An OAuth token goes only with requests that Claude Code itself made.
+        if quote.output_within(room) < most // 4 and self._account.has_api_key:
+            counted = {key: value for key, value in body.items() if key not in _NOT_COUNTED}
+            if tokens := await self._count(headers, counted):
+                tokens = int(tokens * _COUNT_MARGIN) + PREAMBLE_TOKENS
+                return prices.quote(body["model"], min(tokens, bound.tokens))
+        return quote
+
+    async def _count(self, headers: dict[str, str], body: Json) -> int | None:
+        upstream = await self._account.upstream()
+        with contextlib.suppress(RunError, RejectedError, TransientError):
+            return await upstream.count(f"{_COUNT}?beta=true", headers, body)
+        return None
+
+
+def _has_thinking_budget(body: Json) -> bool:
+    return "budget_tokens" in (body.get("thinking") or {})
+
+
+def _within(body: Json, max_tokens: int) -> Json:
+    body = body | {"max_tokens": max_tokens}
+    if _has_thinking_budget(body):
+        budget = min(body["thinking"]["budget_tokens"], max_tokens - 1)
+        body["thinking"] = body["thinking"] | {"budget_tokens": budget}
+    return body

@@ -1,0 +1,60 @@
+"""The run's budget. Every call reserves its worst case here before it is sent."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+import trio
+
+from agents.messages import Role
+from supervisor.broker.failures import UnaffordableError
+from supervisor.broker.prices import Quote
+
+# The rest is held back for the reviewer and the judge, who may also use what the fixer leaves.
+FIXER_SHARE = 0.85
+
+
+@dataclass(eq=False)
+class Reservation:
+    role: Role
+    output_tokens: int
+    usd: float  # What the call is charged: its worst case, until its holder knows better.
+
+
+class Ledger:
+    def __init__(self, cap_usd: float, on_spend: Callable[[float], None]) -> None:
+        self.spent: dict[str, float] = {"fixer": 0.0, "reviewer": 0.0, "judge": 0.0}
+        self._cap_usd = cap_usd
+        self._on_spend = on_spend
+        self._held: dict[Reservation, float] = {}
+        self._settled = trio.Event()
+
+    def room(self, role: Role) -> float:
+        """What `role` can still reserve."""
+        room = self._cap_usd - sum(self.spent.values()) - sum(self._held.values())
+        if role != "fixer":
+            return room
+        held = sum(usd for reservation, usd in self._held.items() if reservation.role == role)
+        return min(room, self._cap_usd * FIXER_SHARE - self.spent[role] - held)
+
+    @contextlib.asynccontextmanager
+    async def reserve(
+        self, role: Role, quote: Quote, *, least: int, most: int
+    ) -> AsyncIterator[Reservation]:
+        """Hold the price of as many output tokens as fit. However the block ends, it is charged."""
+        # Calls in flight nearly always cost less than they hold, so wait rather than cut this one.
+        while (fitting := quote.output_within(self.room(role))) < most and self._held:
+            await self._settled.wait()
+        if fitting < least:
+            raise UnaffordableError
+        output_tokens = min(fitting, most)
+        reservation = Reservation(role, output_tokens, quote.usd(output_tokens))
+        self._held[reservation] = reservation.usd
+        try:
+            yield reservation
+        finally:
+            del self._held[reservation]
+            self.spent[role] += reservation.usd
+            self._settled.set()
+            self._settled = trio.Event()
+            self._on_spend(sum(self.spent.values()))

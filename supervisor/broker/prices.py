@@ -1,0 +1,67 @@
+"""What tokens cost, by genai-prices. It is slow to import, so that waits for the first price."""
+
+from dataclasses import dataclass
+
+from supervisor.errors import RunError
+
+_MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Tokens:
+    input: int = 0  # Neither read from the cache nor written to it.
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0  # A part of `cache_write`.
+    output: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+
+def cost(model: str, tokens: Tokens) -> float:
+    from genai_prices import Usage, calc_price
+
+    usage = Usage(
+        input_tokens=tokens.prompt,
+        cache_read_tokens=tokens.cache_read,
+        cache_write_tokens=tokens.cache_write,
+        cache_write_1h_tokens=tokens.cache_write_1h,
+        output_tokens=tokens.output,
+    )
+    return float(calc_price(usage, model_ref=model, provider_id="anthropic").total_price)
+
+
+@dataclass(frozen=True)
+class Quote:
+    """The most that a call can cost."""
+
+    prompt_usd: float
+    output_token_usd: float
+
+    def usd(self, output_tokens: int) -> float:
+        return self.prompt_usd + output_tokens * self.output_token_usd
+
+    def output_within(self, usd: float) -> int:
+        return int((usd - self.prompt_usd) // self.output_token_usd)
+
+
+def quote(model: str, prompt_tokens: int) -> Quote:
+    """A cache may have expired, so all of the prompt is priced as a write: the dearest kind."""
+    prompt = cost(model, Tokens(cache_write=prompt_tokens))
+    # A long prompt can raise the price of the output too.
+    with_output = cost(model, Tokens(cache_write=prompt_tokens, output=_MILLION))
+    return Quote(prompt, (with_output - prompt) / _MILLION)
+
+
+def require_price(model: str, setting: str) -> None:
+    try:
+        known = quote(model, 1)
+    except LookupError:
+        known = Quote(0, 0)
+    if not (known.prompt_usd > 0 and known.output_token_usd > 0):
+        raise RunError(
+            f"No price is known for `{model}`, so `max_cost_usd` could not hold: "
+            f"choose another `{setting}`, or upgrade the genai-prices package."
+        )

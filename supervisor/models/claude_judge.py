@@ -1,0 +1,44 @@
+"""Claude as the judge, from a jail with no tree. Each call is a new conversation."""
+
+from collections.abc import Mapping
+
+from agents.messages import Ask, JudgeOutput
+from gates.questions import Answer, Question, checked_answer
+from supervisor.broker.failures import ClaudeDownError
+from supervisor.errors import JudgeDownError
+from supervisor.models.worker import Worker
+
+# It is asked up to three times a round, from the budget that it shares with the reviewer.
+JUDGE_MODEL = "claude-haiku-4-5"
+
+
+class ClaudeJudge:
+    def __init__(self, worker: Worker) -> None:
+        self.model: str | None = None
+        self.calibrated = False
+        self._worker = worker
+        worker.warm(JUDGE_MODEL)
+
+    async def ask(
+        self, state: dict[str, object], questions: Mapping[str, Question]
+    ) -> dict[str, Answer]:
+        asked = {
+            name: {"question": question.instructions, "answers": dict(question.criteria)}
+            for name, question in questions.items()
+        }
+        try:
+            result = await self._worker.turn(Ask(model=JUDGE_MODEL, state=state, questions=asked))
+        except ClaudeDownError as error:
+            raise JudgeDownError(str(error)) from None
+        self._worker.warm(JUDGE_MODEL)
+        if result.stop == "budget":
+            raise JudgeDownError("What is left of `max_cost_usd` does not cover the judge.")
+        if result.stop == "error":
+            raise JudgeDownError(f"Claude stopped as the judge, since {result.error}.")
+        try:
+            given = JudgeOutput.model_validate(result.output, strict=True).answers
+            answers = {name: checked_answer(questions[name], given[name]) for name in questions}
+        except (KeyError, ValueError):
+            raise JudgeDownError("Claude gave no valid answer as the judge.") from None
+        self.model = JUDGE_MODEL
+        return answers

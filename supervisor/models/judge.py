@@ -1,0 +1,32 @@
+"""Who answers the gate's questions: Jev where there is a key for it, else Claude."""
+
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from typing import Protocol
+
+from gates.questions import Answer, Question
+from supervisor.keys import Keys
+from supervisor.models.claude import Claude
+from supervisor.models.jev import JevJudge
+from supervisor.settings import Settings
+
+
+class Judge(Protocol):
+    model: str | None  # The version that answered last.
+    calibrated: bool
+
+    async def ask(
+        self, state: dict[str, object], questions: Mapping[str, Question]
+    ) -> dict[str, Answer]:
+        """An answer to every question, or JudgeDownError. A refused key is a RunError."""
+
+
+@contextlib.asynccontextmanager
+async def open_judge(settings: Settings, keys: Keys, claude: Claude) -> AsyncIterator[Judge]:
+    if keys.typesafe is None:
+        async with claude.judge() as judge:
+            yield judge
+    else:
+        jev = JevJudge(keys.typesafe_url, keys.typesafe, settings.jev_model)
+        async with contextlib.aclosing(jev):
+            yield jev

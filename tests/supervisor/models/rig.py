@@ -1,0 +1,69 @@
+"""Real jails and the real CLI, wired to the stand-in."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import SecretStr
+
+import sandbox
+from supervisor.jails.etc import build_etc
+from supervisor.jails.places import HOME
+from supervisor.keys import ClaudeKey, Keys
+from supervisor.models import Claude, FixerTask, open_claude
+from supervisor.scratch import open_scratch
+from supervisor.settings import Settings
+
+REPO = Path("/home/someone/project")
+HAIKU, SONNET = "claude-haiku-4-5", "claude-sonnet-5"
+_TASK = FixerTask(
+    issue="# add() subtracts",
+    checks=("make test",),
+    setup=(),
+    protected_paths=(".github/**",),
+    test_paths=("tests/**",),
+    max_diff_lines=800,
+    instructions="",
+    tests_due=True,
+    notes=(),
+)
+
+
+def task(**changes):
+    return replace(_TASK, **changes)
+
+
+async def echo(command):
+    return f"ran {command}"
+
+
+@dataclass
+class Rig:
+    claude: Claude
+    settings: Settings
+    keys: Keys
+    tree: Path
+    totals: list
+
+    def fixer(self, shell=echo):
+        return self.claude.fixer((sandbox.Mount(self.tree, REPO, writable=True),), REPO, shell)
+
+    def reviewer(self):
+        return self.claude.reviewer((sandbox.Mount(self.tree, REPO),), REPO)
+
+    def write(self, name, content):
+        path = self.tree / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        sandbox.hand_over(path)
+
+
+@contextlib.asynccontextmanager
+async def open_rig(api, *, kind="api_key", secret=None, **settings):
+    secret = secret or (api.key if kind == "api_key" else api.oauth_token)
+    keys = Keys(claude=ClaudeKey(kind, SecretStr(secret)), anthropic_url=api.url)
+    settings, totals = Settings(checks=["make test"], **settings), []
+    async with open_scratch() as scratch:
+        etc = await build_etc(scratch.folder("etc"), HOME)
+        async with open_claude(settings, keys, scratch, etc, totals.append) as claude:
+            yield Rig(claude, settings, keys, scratch.folder("tree"), totals)
