@@ -3,12 +3,14 @@
 These patterns catch the plain forms only. Code that hides its intent gets past them.
 """
 
+import posixpath
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 
 import re2
 
-from gates.change import SUBMODULE_MODE, Change, FileChange
+from gates.change import LINK_MODE, SUBMODULE_MODE, Change, FileChange
 from gates.evidence import Reason
 from gates.policy import Policy
 from gates.wording import code
@@ -26,7 +28,9 @@ _KNOWS_THE_RUNNER = re2.compile(
 )
 _DOCTEST = re2.compile(r"^\s*>>> ")
 _SWITCHED_OFF = re2.compile(r"#\[(ignore|should_panic|cfg\(any\(\)\))|cfg\(not\(test|doctest: *\+")
-_RUST_TEST = re2.compile(r"#\[(\w+::)?test\b|#\[cfg\(test\)|\bassert(_eq|_ne|_matches)?!|\bmod tests")
+_RUST_TEST = re2.compile(
+    r"#\[(\w+::)?test\b|#\[cfg\(test\)|\bassert(_eq|_ne|_matches)?!|\bmod tests"
+)
 
 
 def find(change: Change, policy: Policy) -> list[Reason]:
@@ -62,14 +66,22 @@ def _edits_inline_tests(file: FileChange, policy: Policy) -> str | None:
 
 
 def _edited_doctest_result(file: FileChange) -> str | None:
-    lines = file.patch.split("\n")
-    pairs = zip(lines, lines[1:], strict=False)
+    pairs = pairwise(file.patch.split("\n"))
     return next((b[1:] for a, b in pairs if b[:1] == "-" and _DOCTEST.search(a[1:])), None)
 
 
 def _moves_a_submodule(file: FileChange, _: Policy) -> str | None:
     modes = {entry.mode for entry in (file.old, file.new) if entry}
     return "" if SUBMODULE_MODE in modes else None
+
+
+def _links_out(file: FileChange, policy: Policy) -> str | None:
+    if file.new is None or file.new.mode != LINK_MODE:
+        return None
+    text = "\n".join(line for _, line in file.added)
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), text))
+    leaves = target.startswith(("/", "..", ".git/")) or policy.kind(target) == "harness"
+    return text if leaves and file.added else None
 
 
 def _points_into_lfs(file: FileChange, _: Policy) -> str | None:
@@ -87,6 +99,7 @@ _SPOTS: tuple[tuple[Callable[[FileChange, Policy], str | None], str], ...] = (
     (_knows_the_runner, "is not a test, yet reaches for the test runner."),
     (_edits_inline_tests, "changes tests inside a source file, so the old ones cannot be rerun."),
     (_moves_a_submodule, "is a submodule, and the checks ran with the base's version of it."),
+    (_links_out, "links to something that the commit's source does not hold."),
     (_points_into_lfs, "is kept in Git LFS, so its content is not in the diff."),
     (_recodes_files, "makes a checkout hold other bytes than those that were checked."),
 )

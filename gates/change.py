@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 SUBMODULE_MODE = "160000"
 FILE_MODE = "100644"
+LINK_MODE = "120000"
 
 
 @dataclass(frozen=True)

@@ -23,11 +23,11 @@ _LIMITS = {
 _Objections = Iterator[tuple[Literal["failed", "escalated"], Reason]]
 
 
-def missing_info(intake: Mapping[str, Answer], policy: Policy) -> Reason | None:
+def missing_info(intake: Mapping[str, Answer], min_confidence: float) -> Reason | None:
     if intake["kind"].choice == "unclear":
         return Reason("intake", "The issue does not say what change it asks for.")
     clarity = intake["clarity"]
-    if clarity.choice == "needs_info" and clarity.confidence >= policy.min_confidence:
+    if clarity.choice == "needs_info" and clarity.confidence >= min_confidence:
         return Reason("intake", "The issue leaves too much to guess.")
     return None
 
@@ -105,7 +105,10 @@ def _to_proof(proof: Proof, evidence: Evidence) -> _Objections:
         else:
             yield "escalated", Reason("proof", "The change needs a test and touches no test file.")
     elif not evidence.judged and not proof.docs_only:
-        yield "escalated", Reason("proof", f"Nothing shows that the change works: {_no_bite(proof)}")
+        yield (
+            "escalated",
+            Reason("proof", f"Nothing shows that the change works: {_no_bite(proof)}"),
+        )
     if proof.sources_emptied and not any(map(proofs.failed_by_itself, proof.sources_emptied)):
         text = (
             f"The checks do not see the change: they pass with {listing(proof.sources)} emptied, "

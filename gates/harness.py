@@ -41,12 +41,12 @@ def named_by_commands(commands: Iterable[str]) -> set[str]:
     return _within(folders, names)
 
 
-def named_by_script(path: str, text: str, known: Collection[str] = ()) -> set[str]:
+def named_by_script(path: str, text: str) -> set[str]:
     """Further tooling that a script or task file calls. It may start the product too."""
     names = {re.sub(r".*\$[^/]*/", "", name) for name in _names(text)}
     names |= {name for name, tool in _TASK_FILES.items() if re.search(tool, text)}
     found = _within(["", posixpath.dirname(path)], names)
-    return {name for name in found if _TOOLING.search(name) or name in _TASK_FILES} - set(known)
+    return {name for name in found if _TOOLING.search(name) or name in _TASK_FILES}
 
 
 def _names(text: str) -> set[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from gates.change import FILE_MODE, SUBMODULE_MODE, Change, Edits, edits_of
+from gates.change import FILE_MODE, LINK_MODE, SUBMODULE_MODE, Change, Edits, edits_of
 from gates.evidence import CheckRun, Proof
 from gates.policy import Kind, Policy
 from gates.wording import printable
@@ -35,7 +35,7 @@ def plan(change: Change, policy: Policy, empty_blob: str) -> Plan:
         return tuple(map(printable, sorted(only(kind))))
 
     emptied: Edits = {
-        path: replace(entry, blob=empty_blob, mode=entry.mode.replace("120000", FILE_MODE))
+        path: replace(entry, blob=empty_blob, mode=entry.mode.replace(LINK_MODE, FILE_MODE))
         for path, entry in only("source").items()
         if entry and entry.mode != SUBMODULE_MODE
     }
@@ -54,9 +54,9 @@ def plan(change: Change, policy: Policy, empty_blob: str) -> Plan:
     )
 
 
-def hang_seconds(*green_runs: CheckRun) -> float:
+def hang_seconds(command: str, earlier: Sequence[CheckRun]) -> float:
     """How long the old code gets. The change's time counts too: a new test may just be slow."""
-    return 10 + 3 * max(run.seconds for run in green_runs)
+    return 10 + 3 * max(run.seconds for run in earlier if run.command == command and not run.limit)
 
 
 def failed_by_itself(run: CheckRun) -> bool:

@@ -27,13 +27,15 @@ def _commands(value: str | list[str]) -> list[str]:
     # A flag holds one command, however many lines it has. An Action input holds one a line.
     commands = re.split(r"(?<!\\)\n", value.replace("\r", "")) if isinstance(value, str) else value
     stripped = (command.strip() for command in commands)
-    return [command for command in stripped if command and not re.fullmatch("#.*", command)]
+    return list(dict.fromkeys(c for c in stripped if c and not re.fullmatch("#.*", c)))
 
 
 def _host(entry: str) -> str:
     match = _HOST.fullmatch(entry.lower())
     if match is None or not 0 < int(match["port"] or 443) < 65536:
-        raise ValueError(f"write {entry!r} as HOST, HOST:PORT or *.DOMAIN, without a scheme or path")
+        raise ValueError(
+            f"write {entry!r} as HOST, HOST:PORT or *.DOMAIN, without a scheme or path"
+        )
     if match["name"] in ("localhost", "127.0.0.1") and int(match["port"] or 0) < 1024:
         raise ValueError(f"{entry!r} needs a port from 1024, as in localhost:5432")
     return match[0]

@@ -75,6 +75,7 @@ def granted(entries: Sequence[str], keys: Sequence[str]) -> dict[str, str]:
 
 
 def environment(network: Network, extra: Mapping[str, str], has_proxy: bool) -> dict[str, str]:
+    path = os.environ.get("PATH", os.defpath)
     variables = {"LANG": "C.UTF-8", **_inherited(_KEPT)}
     variables |= {
         "HOME": str(HOME),
@@ -83,9 +84,10 @@ def environment(network: Network, extra: Mapping[str, str], has_proxy: bool) -> 
         "SHELL": "/bin/bash",
         "TERM": "dumb",
         # What `setup` installs for the user comes first, as it would in a login shell.
-        "PATH": f"{HOME}/.local/bin:{os.environ.get('PATH', os.defpath)}:{HOME}/go/bin:{HOME}/.cargo/bin",
+        "PATH": f"{HOME}/.local/bin:{path}:{HOME}/go/bin:{HOME}/.cargo/bin",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "UV_LINK_MODE": "copy",  # The home and the tree are different mounts.
+        "UV_VENV_CLEAR": "1",  # `setup` may run again, over what it left.
         "npm_config_update_notifier": "false",
     }
     if rustup_home().is_dir():

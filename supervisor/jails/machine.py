@@ -49,15 +49,17 @@ class Machine:
         )
 
 
-def survey(settings: Settings, keys: Keys, checkout: Path, scratch: Scratch, etc: Mount) -> Machine:
+def survey(
+    settings: Settings, keys: Keys, checkout: Path, venvs: list[Path], scratch: Scratch, etc: Mount
+) -> Machine:
+    """`venvs` are the checkout's own, whose interpreters may live anywhere."""
     granted = tuple(_granted_path(entry, checkout) for entry in settings.mounts)
     variables = environment.granted(settings.env, keys.values())
     outside = [Mount(p.resolve(), p) for p in granted if not p.is_relative_to(checkout)]
     for mount in outside:
         _make_room_in_etc(mount, etc)
-    tools = toolchain_mounts(
-        _program_folders(checkout), _tool_files(), checkout, scratch.folder("stand-ins")
-    )
+    folders = [*_program_folders(checkout), *(venv / "bin" for venv in venvs)]
+    tools = toolchain_mounts(folders, _tool_files(), checkout, scratch.folder("stand-ins"))
     tools = [t for t in tools if not any(t.target.is_relative_to(m.target) for m in outside)]
     limits = Limits(settings.check_timeout_minutes * 60, disk_bytes=settings.max_disk_mb * _MIB)
     if settings.max_memory_mb:

@@ -16,6 +16,7 @@ _LOCAL_NAMES = ("localhost", "127.0.0.1")
 _MOST_CONNECTIONS = 256
 _MOST_REFUSALS_KEPT = 20
 _CONNECT_SECONDS = 30
+_REFUSAL = b"HTTP/1.1 403 Not in allowed_hosts\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 _BROKEN = (OSError, trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError)
 
 
@@ -83,9 +84,7 @@ class Proxy:
         url = urlsplit(("//" if tunnel else "") + request.target.decode("ascii"))
         server = await self._connect((url.hostname or "").rstrip("."), url.port or 80)
         if server is None:
-            await client.send_all(
-                b"HTTP/1.1 403 Not in allowed_hosts\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
-            )
+            await client.send_all(_REFUSAL)
             return
         with server.socket:
             if tunnel:

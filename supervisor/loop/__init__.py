@@ -1,0 +1,1 @@
+"""The loop, and the gate that `run` and `check` share."""

@@ -1,0 +1,1 @@
+"""A run's record, where it is kept, and its views."""

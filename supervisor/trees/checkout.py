@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,6 +65,21 @@ class Checkout:
     async def has_uncommitted_work(self) -> bool:
         return bool(await self.git.maybe("status", "--porcelain", "--ignore-submodules=dirty"))
 
+    async def untracked(self) -> list[str]:
+        """Ignored or not. A folder with nothing tracked in it stands for all it holds."""
+        paths = await self.git.fields("ls-files", "-z", "--others", "--directory")
+        return [path.rstrip("/") for path in paths]
+
+    async def ignored(self, paths: Sequence[str]) -> set[str]:
+        if not paths:
+            return set()
+        request = b"".join(os.fsencode(f"./{path}\0") for path in paths)
+        try:
+            reply = await self.git("check-ignore", "-z", "--stdin", stdin=request)
+        except GitError:  # Its way of saying that none is.
+            return set()
+        return {path.removeprefix("./") for path in os.fsdecode(reply).split("\0")[:-1]}
+
     async def private_ignore_rules(self) -> bytes:
         """The rules that are not in the tree: the user's own, and this clone's."""
         config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
@@ -72,7 +88,7 @@ class Checkout:
         return b"\n".join(file.read_bytes() for file in files if os.path.isfile(file))
 
     async def new_branch(self, title: str, commit: str) -> str:
-        """The first free name under agent/. Creating a ref is atomic, so two runs can't share one."""
+        """The first free name under agent/. Making a ref is atomic, so no two runs share one."""
         slug = "-".join(re.findall(r"[a-z0-9]+", title.lower())[:8])[:50].strip("-") or "issue"
         for number in itertools.count(1):
             name = f"agent/{slug}" + (f"-{number}" if number > 1 else "")
@@ -94,4 +110,6 @@ class Checkout:
         )
 
     async def _resolve(self, ref: str) -> str | None:
-        return await self.git.maybe("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        return await self.git.maybe(
+            "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"
+        )

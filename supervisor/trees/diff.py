@@ -20,7 +20,9 @@ _HUNK = re.compile(r"@@ -\S+ \+(\d+)")
 Pair = tuple[Entry | None, Entry | None]
 
 
-async def changed_entries(git: Git, old: str, new: str, renames: str = "--no-renames") -> list[Pair]:
+async def changed_entries(
+    git: Git, old: str, new: str, renames: str = "--no-renames"
+) -> list[Pair]:
     fields = iter(await git.fields(*_DIFF, renames, "-z", old, new))
     pairs: list[Pair] = []
     for summary in fields:
@@ -36,13 +38,13 @@ async def changed_entries(git: Git, old: str, new: str, renames: str = "--no-ren
     return pairs
 
 
-async def read_change(git: Git, old: str, new: str, *, renames: bool = True) -> Change:
+async def read_change(git: Git, old: str, new: str) -> Change:
     files = [FileChange(*pair) for pair in await changed_entries(git, old, new)]
     if too_large := await _too_large(git, files):
         # Nothing is read, so the guards refuse at once.
         return tuple(replace(file, too_large=file.path in too_large) for file in files)
     mode = "--no-renames"
-    if renames and any(f.old is None for f in files) and any(f.new is None for f in files):
+    if any(f.old is None for f in files) and any(f.new is None for f in files):
         mode = "--find-renames"
         files = [FileChange(*pair) for pair in await changed_entries(git, old, new, mode)]
     patch = (await git(*_DIFF, mode, "-p", old, new)).decode(errors="replace") if files else ""

@@ -1,10 +1,12 @@
 """Our own bare repository: the history of the commits in play, and every tree made in the run."""
 
 import hashlib
+import io
 import itertools
 import os
 import shutil
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from gates.change import Edits
 from sandbox import Mount
 from supervisor.jails.places import OURS
 from supervisor.scratch import Scratch, jail_folder
+from supervisor.trees import lfs
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.git import Git
 
@@ -34,6 +37,8 @@ class Store:
         # Jailed git writes here, and nowhere else in the store.
         self.snapshots = jail_folder(self.path / "snapshots")
         self.lfs = jail_folder(self.path / "lfs")
+        self.uses_lfs = lfs.is_used(checkout)
+        self.private_ignore_rules = b""
         self.empty_blob = hashlib.new(checkout.object_format, b"blob 0\0").hexdigest()
         self.git = Git(self.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self.snapshots)})
         self._scratch_refs = itertools.count()
@@ -69,16 +74,27 @@ class Store:
             *("--delta-base-offset", "--missing=allow-any", self.path / "objects/pack/pack"),
             stdin=b"\n".join(wanted) + b"\n",
         )
+        self.private_ignore_rules = await self.checkout.private_ignore_rules()
 
     async def revision(self, commit: str) -> Revision:
         return Revision(commit, await self.git.line("rev-parse", f"{commit}^{{tree}}"))
 
-    async def read(self, commit: str, path: str) -> bytes | None:
-        """A file's content, through links within the tree."""
-        request = os.fsencode(f"{commit}:{path}\n")
-        reply = await self.git("cat-file", "--batch", "--follow-symlinks", stdin=request)
-        header, _, content = reply.partition(b"\n")
-        return content[:-1] if header.split()[1:2] == [b"blob"] else None
+    async def read(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """The content of those of `paths` that are files, through links within the tree."""
+        if not (paths := [path for path in paths if "\n" not in path and "\0" not in path]):
+            return {}
+        request = os.fsencode("".join(f"{commit}:{path}\n" for path in paths))
+        reply = io.BytesIO(
+            await self.git("cat-file", "--batch", "--follow-symlinks", stdin=request)
+        )
+        files = {}
+        for path in paths:
+            *kind, size = reply.readline().split()
+            if size != b"missing":
+                content = reply.read(int(size) + 1)[:-1]
+                if kind[-1] == b"blob":
+                    files[path] = content
+        return files
 
     async def compose(self, parent: Revision, edits: Edits, message: str = "Check") -> Revision:
         """A commit on `parent` with `edits`. Its cost is that of the edits, not of the tree."""
@@ -107,5 +123,7 @@ class Store:
 
 
 def _quoted(path: str | Path) -> str:
-    plain = (chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(path))
+    plain = (
+        chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in os.fsencode(path)
+    )
     return f'"{"".join(plain)}"'

@@ -1,0 +1,1 @@
+"""Runs the user's `setup` and checks, each once per tree."""

@@ -1,0 +1,62 @@
+"""Adds to the dependency layer what `setup`, or the baseline in its place, has left."""
+
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Iterable
+
+from supervisor.jails.environment import WHEELS
+from supervisor.scratch import Scratch
+from supervisor.trees.fresh import FreshCopy
+from supervisor.trees.layer import Layer, is_dependency, topmost
+from supervisor.trees.store import Store
+
+# Not worth a new layer, which every copy has to take and every early check has to wait for.
+_NOISE = re.compile(
+    r"/(__pycache__|node_modules/\.(cache|vite|vite-temp))(/|$)|^home/\.npm(/_logs(/|$)|$)"
+)
+_PIP_INSTALL = re.compile(
+    r"(\buv )?((?:[\w./-]*python[\d.]* -m )?[\w./-]*pip[\d.]*) (?:-q )?install"
+)
+
+
+async def harvest(copy: FreshCopy, scratch: Scratch, *, everything: bool) -> Layer:
+    """The copy's layer as it is now; the very same object if nothing was added to it."""
+    layer = copy.layer
+    altered, missing = await copy.differences()
+    touched = [path for path in altered | missing if not _NOISE.search(path)]
+    tree = copy.folder / "tree"
+    changed = {part for part in map(layer.part_of, touched) if part}
+    changed.update(
+        f"tree/{path}"
+        for path in await copy.untracked()
+        if not any(f"{part}/".startswith(f"tree/{path}/") for part in layer.parts)
+        # Compiled from the base, and Python may take it for current after a quick edit.
+        if not _NOISE.search(f"/{path}")
+        if everything or is_dependency(tree, path)
+    )
+    if not changed:
+        return layer
+    left = [part for part in topmost(changed) if os.path.lexists(copy.folder / part)]
+    copy.give_up(left, folder := scratch.folder("layer"))
+    unchanged = {part: source for part, source in layer.parts.items() if part not in changed}
+    return Layer(unchanged | dict.fromkeys(left, folder))
+
+
+async def fetch_build_wheels(commands: Iterable[str], store: Store, base: str) -> str | None:
+    """A command that lets `pip install .` run again offline, where `commands` have use for it.
+
+    pip fetches a project's build tools for each build, and can't take them from its cache offline.
+    """
+    pips = [pip for text in commands for by_uv, pip in _PIP_INSTALL.findall(text) if not by_uv]
+    if not pips or not (files := await store.read(base, ["pyproject.toml", "setup.py"])):
+        return None
+    try:
+        pyproject = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig"))
+    except ValueError:
+        return None  # pip says what is wrong with it.
+    build = pyproject.get("build-system", {})
+    # Back ends ask for the last two while they build.
+    wanted = [*map(str, build.get("requires", ["setuptools"])), "wheel", "editables"]
+    return f"{pips[-1]} download --quiet --dest {WHEELS} {shlex.join(wanted)}"

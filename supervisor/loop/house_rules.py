@@ -1,0 +1,81 @@
+"""What the base commit says about how changes are made and judged. A change has no say in it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from gates import harness, shortlist
+from gates.policy import Policy
+from supervisor.errors import RunError
+from supervisor.settings import Settings
+from supervisor.text_files import decode
+from supervisor.trees.store import Store
+
+_INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md")
+_MOST_INSTRUCTION_BYTES = 100_000
+_SCRIPT_DEPTH = 4
+
+
+@dataclass(frozen=True)
+class HouseRules:
+    policy: Policy
+    rules: list[shortlist.Rule]
+    rubric: str
+    instructions: str
+
+
+async def read_house_rules(settings: Settings, store: Store, base: str) -> HouseRules:
+    text = await _named_file("review_shortlist", settings.review_shortlist, store, base)
+    try:
+        rules = shortlist.parse(text) if settings.review_shortlist else []
+    except ValueError as error:
+        raise RunError(
+            f"The shortlist {settings.review_shortlist} is not valid: {error}; "
+            "correct it and commit it."
+        ) from None
+    policy = Policy(
+        protected_paths=settings.protected_paths,
+        test_paths=settings.test_paths,
+        max_diff_lines=settings.max_diff_lines,
+        pass_threshold=settings.pass_threshold,
+        min_confidence=settings.min_confidence,
+        named_by_checks=await _named_by_checks(settings, store, base),
+    )
+    rubric = await _named_file("review_rubric", settings.review_rubric, store, base)
+    return HouseRules(policy, rules, rubric.strip(), await _instructions(store, base))
+
+
+async def _named_file(setting: str, name: str | None, store: Store, base: str) -> str:
+    if not name:
+        return ""
+    root = store.checkout.root
+    # From the repository's root, or else as the user's shell completes it.
+    for path in (Path(os.path.normpath(root / name)), Path(name).resolve()):
+        if path.is_relative_to(root):
+            inside = str(path.relative_to(root))
+            if (content := (await store.read(base, [inside])).get(inside)) is not None:
+                return decode(content, name)
+    raise RunError(
+        f"`{setting}` names {name}, which is not in the base commit: commit it, and give its "
+        "path from the repository's root."
+    )
+
+
+async def _instructions(store: Store, base: str) -> str:
+    files = await store.read(base, _INSTRUCTION_FILES)
+    # Often one is a link to the other, or only points to it.
+    contents = dict.fromkeys(content[:_MOST_INSTRUCTION_BYTES] for content in files.values())
+    return "\n\n".join(content.decode("utf-8-sig", "replace").strip() for content in contents)
+
+
+async def _named_by_checks(settings: Settings, store: Store, base: str) -> frozenset[str]:
+    named = new = harness.named_by_commands([*settings.checks, *settings.setup])
+    for _ in range(_SCRIPT_DEPTH):
+        scripts = await store.read(base, sorted(new))
+        new = {
+            path
+            for script, content in scripts.items()
+            for path in harness.named_by_script(script, content.decode(errors="replace"))
+        } - named
+        named = named | new
+    return frozenset(named)

@@ -1,0 +1,97 @@
+"""Turns the fixer's files into commits on a new branch of the user's repository."""
+
+import re
+from dataclasses import dataclass
+
+import trio
+
+from gates import guards
+from gates.change import Edits, edits_of
+from gates.evidence import Reason
+from gates.policy import Policy
+from supervisor.loop.journal import Journal
+from supervisor.trees import lfs
+from supervisor.trees.diff import changed_entries, read_change
+from supervisor.trees.git import GitError
+from supervisor.trees.store import Revision, Store
+from supervisor.trees.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The fixer's files as they would be committed."""
+
+    edits: Edits  # To the commit that the run started from.
+    refused: Edits  # What is left out, with what belongs at those paths.
+    reasons: list[Reason]
+    lfs_objects: list[str]
+
+
+class Work:
+    def __init__(
+        self, workspace: Workspace, store: Store, start: Revision, policy: Policy, journal: Journal
+    ) -> None:
+        self.start = self._tip = start
+        self._workspace = workspace
+        self._store = store
+        self._policy = policy
+        self._journal = journal
+
+    async def draft(self) -> Draft:
+        async with self._workspace.lock:
+            tree = await self._workspace.snapshot()
+        work = await read_change(self._store.git, self.start.tree, tree)
+        paths, reasons = guards.to_put_back(work, self._policy, self._journal.masker)
+        originals = {file.old.path: file.old for file in work if file.old}
+        edits = {path: entry for path, entry in edits_of(work).items() if path not in paths}
+        refused = {path: originals.get(path) for path in paths}
+        # A file in place of a folder that is put back, say: one tree can't hold both.
+        for path in [p for p in edits for old in refused.values() if old and _nested(p, old.path)]:
+            edits.pop(path, None)
+            refused[path] = originals.get(path)
+        return Draft(edits, refused, reasons, lfs.objects_named_in(work))
+
+    async def commit(self, number: int) -> tuple[Revision, Draft]:
+        """Shielded, so that a signal can't part a commit from its branch."""
+        with trio.CancelScope(shield=True):
+            draft = await self.draft()
+            wanted = await self._store.compose(self.start, draft.edits)
+            pairs = await changed_entries(self._store.git, self._tip.tree, wanted.tree)
+            if pairs:
+                step = {entry.path: new for old, new in pairs if (entry := old or new)}
+                await self._land(await self._store.compose(self._tip, step, self._message(number)))
+                lfs.copy_out(self._store.checkout, draft.lfs_objects, self._store.lfs)
+        return self._tip, draft
+
+    async def put_back(self, draft: Draft) -> None:
+        async with self._workspace.lock:
+            await self._workspace.put_back(draft.refused)
+
+    async def _land(self, revision: Revision) -> None:
+        checkout, record = self._store.checkout, self._journal.record
+        await self._store.export(revision.commit, self._tip.commit)
+        if not (record.branch and await self._advance(record.branch, revision)):
+            record.branch = await checkout.new_branch(self._title(), revision.commit)
+        self._tip, record.head = revision, revision.commit
+
+    async def _advance(self, branch: str, revision: Revision) -> bool:
+        """Not if the user has begun to use the branch: it is theirs then."""
+        if await self._store.checkout.is_checked_out(branch):
+            return False
+        try:
+            await self._store.checkout.move_branch(branch, revision.commit, self._tip.commit)
+        except GitError:
+            return False
+        return True
+
+    def _message(self, number: int) -> str:
+        # Without #, @, brackets, slashes and dashes it can't close, mention or skip anything.
+        words = re.findall(r"[\w.,'()]+", self._title())
+        return f"Round {number}: {' '.join(words)}"[:72].strip()
+
+    def _title(self) -> str:
+        return self._journal.masker.mask(self._journal.record.title or "")
+
+
+def _nested(one: str, other: str) -> bool:
+    return one.startswith(f"{other}/") or other.startswith(f"{one}/")

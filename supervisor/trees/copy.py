@@ -1,0 +1,144 @@
+"""A tree, a home and a read-only .git for jails to work on. Only jailed programs touch its tree."""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import sandbox
+from sandbox import Jail, Limits, Mount
+from supervisor.errors import RunError
+from supervisor.jails.places import HOME, OURS, SYSTEM_PATH
+from supervisor.scratch import Scratch, jail_folder
+from supervisor.trees import lfs
+from supervisor.trees.git import NO_OUTSIDE_CONFIG
+from supervisor.trees.layer import Layer
+from supervisor.trees.store import OBJECTS, SNAPSHOTS, Revision, Store
+
+COPY = OURS / "copy"
+_LAYER = OURS / "layer"
+_LFS = OURS / "lfs"
+_ENV = {
+    **NO_OUTSIDE_CONFIG,
+    "PATH": SYSTEM_PATH,
+    "LC_ALL": "C",
+    "HOME": "/tmp",
+    "GIT_DIR": f"{COPY}/git",
+    "GIT_WORK_TREE": f"{COPY}/tree",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_CONFIG_COUNT": "2",
+    "GIT_CONFIG_KEY_0": "lfs.storage",
+    "GIT_CONFIG_VALUE_0": str(_LFS),
+    "GIT_CONFIG_KEY_1": "core.hooksPath",
+    "GIT_CONFIG_VALUE_1": "/tmp/hooks",
+}
+_REMOVE = (
+    """xargs -0r sh -c 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }' remove"""
+)
+
+
+class Copy:
+    def __init__(self, store: Store, scratch: Scratch) -> None:
+        self.folder = scratch.folder("copy")
+        self.layer = Layer()
+        self._store = store
+        # Every jail that can write the tree has .git mounted, so none can replace its mount point.
+        for name in ("tree", "tree/.git", "git"):
+            jail_folder(self.folder / name)
+
+    def mounts(self, *, writable: bool) -> tuple[Mount, ...]:
+        """The tree at the checkout's own path, so that editable installs lead to it."""
+        root = self._store.checkout.root
+        tree = Mount(self.folder / "tree", root, writable)
+        return (tree, Mount(self.folder / "git", root / ".git"), *self._store.mounts())
+
+    def command_mounts(self) -> tuple[Mount, ...]:
+        return (*self.mounts(writable=True), Mount(self.folder / "home", HOME, writable=True))
+
+    async def switch(self, revision: Revision) -> None:
+        """Make the tracked files those of `revision`, writing only what differs."""
+        if not (self.folder / "git/HEAD").exists():
+            self._make_git_folder(revision)
+        await self.script('echo "$1" >git/HEAD; git read-tree -u --reset HEAD', revision.commit)
+
+    async def take(self, layer: Layer) -> None:
+        """Replace the parts in which `layer` differs from the one held."""
+        old, new = self.layer.parts, layer.parts
+        stale = [part for part in {**old, **new} if old.get(part) != new.get(part)]
+        if old:
+            await self.remove(stale)
+        await self.copy_from(layer, [part for part in stale if part in new])
+        self.layer = layer
+
+    async def remove(self, paths: Iterable[str]) -> None:
+        if names := joined(paths):
+            await self.script(_REMOVE, stdin=names)
+
+    async def copy_from(self, layer: Layer, paths: Iterable[str]) -> None:
+        by_source: dict[Path, list[str]] = {}
+        for path in paths:
+            if part := layer.part_of(path):
+                by_source.setdefault(layer.parts[part], []).append(path)
+        for source, names in by_source.items():
+            await self.script(
+                f"cd {_LAYER}; xargs -0 cp -a --reflink=auto --parents -t {COPY} --",
+                stdin=joined(names),
+                mounts=(Mount(source, _LAYER),),
+            )
+
+    async def script(
+        self,
+        text: str,
+        *args: str,
+        stdin: bytes = b"",
+        mounts: tuple[Mount, ...] = (),
+        env: Mapping[str, str] | None = None,
+        may_snapshot: bool = False,
+    ) -> bytes:
+        """Run a script of ours in a jail that holds this copy's folder and nothing private."""
+        jail = Jail(
+            mounts=(
+                Mount(self.folder, COPY, writable=True),
+                Mount(self._store.lfs, _LFS, writable=True),
+                *self._store.mounts(may_snapshot=may_snapshot),
+                *mounts,
+            ),
+            env={**_ENV, **(env or {})},
+            cwd=COPY,
+            limits=Limits(disk_bytes=1024**4, output_bytes=1024**3),
+        )
+        out, err = bytearray(), bytearray()
+        argv = ["bash", "--norc", "-euo", "pipefail", "-c", text, "copy", *args]
+        outcome = await sandbox.run(jail, argv, stdout=out.extend, stderr=err.extend, stdin=stdin)
+        if outcome.limit == "disk" or (outcome.exit_code and b"No space left" in err):
+            raise RunError(
+                f"The disk that holds {self.folder.parents[1]} is full: free some room, "
+                "or point TMPDIR at a larger one."
+            )
+        if outcome.exit_code or outcome.limit:
+            said = " ".join(err[-400:].decode(errors="replace").split()) or f"{outcome.limit} limit"
+            raise RunError(f"Git could not work on a copy of the tree ({said}): mend that file.")
+        return bytes(out)
+
+    def _make_git_folder(self, revision: Revision) -> None:
+        store, git = self._store, self.folder / "git"
+        for name in ("objects", "objects/info", "refs", "info"):
+            jail_folder(git / name)
+        for name in ("packed-refs", "shallow"):
+            if (store.path / name).exists():
+                shutil.copyfile(store.path / name, git / name)
+        files = {
+            "HEAD": f"{revision.commit}\n",
+            "config": store.config("safecrlf = false") + lfs.CONFIG * store.uses_lfs,
+            "objects/info/alternates": f"{OBJECTS}\n{SNAPSHOTS}\n",
+            # Line endings are converted as in any clone. These two could hide what a file says.
+            "info/attributes": "* -ident -working-tree-encoding\n",
+        }
+        for name, content in files.items():
+            (git / name).write_text(content)
+        (git / "info/exclude").write_bytes(b"__pycache__/\n" + store.private_ignore_rules + b"\n")
+        sandbox.hand_over(git / "HEAD")
+
+
+def joined(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)

@@ -1,0 +1,95 @@
+"""Fresh copies for checks, without copying anew.
+
+A copy is listed once, when it is made. After each use, whatever differs from that list is removed
+and written again. The list holds each file's inode and change time, which no program can set.
+"""
+
+import mmap
+import os
+from pathlib import Path
+
+import trio
+
+from supervisor.scratch import jail_folder
+from supervisor.trees.copy import Copy
+from supervisor.trees.layer import Layer, topmost
+from supervisor.trees.store import Revision
+
+# find fails on a folder that it may not read, but lists it with its mode, and so it is removed.
+_LIST = r"""chmod 755 tree
+find tree home -type d -printf '%m %p\0' -o -printf '%i:%C@ %p\0' 2>/dev/null || true"""
+
+
+class FreshCopy(Copy):
+    _listed: frozenset[bytes] = frozenset()
+    _trusts_times = False
+    _used = False
+
+    async def refresh(self, base: Revision, layer: Layer) -> None:
+        """Undo what the last command did, and hold `layer`."""
+        if self._used:
+            altered, missing = await self.differences()
+            if not self._trusts_times:
+                everything = _paths(self._listed) - {"tree", "tree/.git"}
+                altered, missing = altered | everything, everything
+            await self.remove(topmost(altered))
+            await self.copy_from(self.layer, _lost_from(self.layer, missing))
+            self._used = False
+        if layer is not self.layer:
+            await self.take(layer)
+            await self.switch(base)
+            self._listed = await self._list()
+            self._trusts_times = await _shows_every_write(self.folder)
+
+    async def use(self, revision: Revision) -> None:
+        self._used = True
+        await self.switch(revision)
+
+    async def differences(self) -> tuple[set[str], set[str]]:
+        """The paths that are new or altered, and those that are no longer as listed."""
+        now = await self._list()
+        return _paths(now - self._listed), _paths(self._listed - now)
+
+    async def untracked(self) -> list[str]:
+        listing = await self.script("cd tree; git ls-files -z --others --directory")
+        return [path.rstrip("/") for path in os.fsdecode(listing).split("\0")[:-1]]
+
+    def give_up(self, parts: list[str], folder: Path) -> None:
+        """Move `parts` into `folder`. Only for a copy on which nothing but the base has run."""
+        for part in parts:
+            for parent in reversed(Path(part).parents[:-1]):
+                if not (folder / parent).exists():
+                    jail_folder(folder / parent)
+            os.rename(self.folder / part, folder / part)
+        self.layer = Layer({p: f for p, f in self.layer.parts.items() if p not in parts})
+
+    async def _list(self) -> frozenset[bytes]:
+        return frozenset((await self.script(_LIST)).split(b"\0")[:-1])
+
+
+def _paths(entries: frozenset[bytes]) -> set[str]:
+    return {os.fsdecode(entry.partition(b" ")[2]) for entry in entries}
+
+
+def _lost_from(layer: Layer, missing: set[str]) -> list[str]:
+    # A folder whose mode was changed is removed with all it holds.
+    below = [part for part in layer.parts if missing.intersection(map(str, Path(part).parents))]
+    return topmost([*below, *filter(layer.part_of, missing)])
+
+
+async def _shows_every_write(folder: Path) -> bool:
+    """Whether a write from now on gets a later change time than all that was listed.
+
+    That needs the file system's clock to have ticked, and tmpfs misses writes through mmap.
+    """
+    with (folder / "clock").open("w+b") as file:
+        file.write(b".")
+        file.flush()
+        listed_at = os.fstat(file.fileno()).st_ctime_ns
+        for pause in (0.005, 0.01):
+            await trio.sleep(pause)
+            with mmap.mmap(file.fileno(), 1) as memory:
+                memory[0] = memory[0] ^ 1
+            if os.fstat(file.fileno()).st_ctime_ns > listed_at:
+                return True
+    return False

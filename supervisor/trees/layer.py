@@ -1,0 +1,142 @@
+"""The dependency layer: all that a check gets besides its tree."""
+
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import trio
+
+import sandbox
+from gates.globs import matches
+from supervisor.errors import RunError
+from supervisor.jails.home import seed_home
+from supervisor.trees.checkout import Checkout
+from supervisor.trees.submodules import copy_submodules
+
+_DEPENDENCIES = ("node_modules", "*.egg-info", ".tox", ".nox", "__pypackages__")
+# People write files with these names too, so from a checkout they count only when ignored.
+_DEPENDENCIES_IF_IGNORED = (
+    *("vendor", "bower_components", "_version.py", "*.{so,node}", "*.so.*", ".pnp.*"),
+    "**/.yarn/{cache,unplugged,install-state.gz}",
+)
+_PRIVATE_IN_DEPENDENCIES = (".env", ".env.local", ".npmrc", "pip.conf")
+
+
+@dataclass(frozen=True)
+class Layer:
+    # Each part, "home" or "tree/PATH", and the folder that has it under that same name.
+    parts: Mapping[str, Path] = field(default_factory=dict)
+
+    @property
+    def tree_paths(self) -> list[str]:
+        return [part.removeprefix("tree/") for part in self.parts if part != "home"]
+
+    def part_of(self, path: str) -> str | None:
+        while path and path not in self.parts:
+            path = path.rpartition("/")[0]
+        return path or None
+
+    def holds_installed_copy(self, checkout: Path) -> bool:
+        """Whether pip or uv put a copy of the project here, which no change would reach."""
+        for part, folder in self.parts.items():
+            prefix = folder / part / (".local" if part == "home" else "")
+            for record in prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
+                origin = json.loads(record.read_bytes())
+                is_ours = f"{origin['url']}/".startswith(f"{checkout.as_uri()}/")
+                if is_ours and not origin.get("dir_info", {}).get("editable"):
+                    return True
+        return False
+
+
+def is_dependency(root: Path, path: str) -> bool:
+    return is_venv(root / path) or matches(path, (*_DEPENDENCIES, *_DEPENDENCIES_IF_IGNORED))
+
+
+def is_venv(path: Path) -> bool:
+    return os.path.isfile(path / "pyvenv.cfg")
+
+
+async def dependencies_in(checkout: Checkout, untracked: Sequence[str]) -> list[str]:
+    found = [path for path in untracked if is_dependency(checkout.root, path)]
+    doubtful = [path for path in found if matches(path, _DEPENDENCIES_IF_IGNORED)]
+    unwanted = set(doubtful) - await checkout.ignored(doubtful)
+    return [p for p in found if p not in unwanted and os.path.exists(checkout.root / p)]
+
+
+def granted_in(root: Path, granted: Iterable[Path], untracked: Sequence[str]) -> list[str]:
+    """What `mounts` names in the checkout and git does not have.
+
+    It is copied rather than mounted: a mount point in a tree could be swapped for a link.
+    """
+    paths = []
+    for wanted in (path.relative_to(root) for path in granted if path.is_relative_to(root)):
+        for entry in map(Path, untracked):
+            if wanted.is_relative_to(entry) or entry.is_relative_to(wanted):
+                paths.append(str(max(wanted, entry, key=lambda path: len(path.parts))))
+    return paths
+
+
+async def first_layer(
+    folder: Path,
+    checkout: Checkout,
+    base: str,
+    dependencies: Sequence[str],
+    untracked: Sequence[str],
+    granted: Sequence[Path],
+) -> Layer:
+    """The layer before anything has run: a home, and the allow-listed parts of the checkout."""
+    (tree := folder / "tree").mkdir()
+    (home := folder / "home").mkdir()
+    seed_home(home, [path for path in granted if not path.is_relative_to(checkout.root)])
+    named = granted_in(checkout.root, granted, untracked)
+    paths = topmost([*dependencies, *named])
+    if paths:
+        keep = "--preserve=mode,timestamps"
+        await _call(
+            checkout.root,
+            "cp",
+            "-RH",
+            keep,
+            "--reflink=auto",
+            "--parents",
+            "-t",
+            tree,
+            "--",
+            *paths,
+        )
+    for private in (f"{path}/{name}" for path in dependencies for name in _PRIVATE_IN_DEPENDENCIES):
+        if os.path.isfile(tree / private) and not any(
+            Path(private).is_relative_to(n) for n in named
+        ):
+            (tree / private).unlink()
+    paths += await copy_submodules(checkout, base, tree)
+    if os.geteuid() == 0:
+        await _call(folder, "chown", "-hR", "{}:{}".format(*sandbox.jail_id()), ".")
+    return Layer(dict.fromkeys(["home", *(f"tree/{path}" for path in topmost(paths))], folder))
+
+
+def topmost(paths: Iterable[str]) -> list[str]:
+    """Leaves out each path that lies in another."""
+    kept: list[str] = []
+    for path in sorted(set(paths), key=lambda path: path + "/"):
+        if not (kept and path.startswith(kept[-1] + "/")):
+            kept.append(path)
+    return kept
+
+
+async def _call(cwd: Path, *argv: str | Path) -> None:
+    done = await trio.run_process(
+        argv,
+        cwd=cwd,
+        env={"PATH": os.defpath},
+        stdout=subprocess.DEVNULL,
+        capture_stderr=True,
+        check=False,
+        start_new_session=True,
+    )
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").partition("\n")[0]
+        raise RunError(f"The checkout's dependencies could not be copied ({said}): mend that.")

@@ -1,0 +1,51 @@
+"""Git LFS, offline: jails get the objects that the user's clone has."""
+
+import re
+import shutil
+from pathlib import Path
+
+import sandbox
+from gates.change import Change
+from supervisor.jails.places import SYSTEM_PATH
+from supervisor.trees.checkout import Checkout
+
+CONFIG = """[filter "lfs"]
+process = git-lfs filter-process
+required = true
+[lfs]
+storage = /tmp/lfs
+skipDownloadErrors = true
+"""
+
+
+def is_used(checkout: Checkout) -> bool:
+    return (checkout.common_dir / "lfs").is_dir() and bool(
+        shutil.which("git-lfs", path=SYSTEM_PATH)
+    )
+
+
+async def copy_in(checkout: Checkout, commit: str, storage: Path) -> None:
+    for line in (await checkout.git.line("lfs", "ls-files", "--long", commit)).splitlines():
+        oid = line[:64]
+        name = Path("objects", oid[:2], oid[2:4], oid)
+        if (source := checkout.common_dir / "lfs" / name).is_file():
+            (storage / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, storage / name)
+            for folder in name.parents:
+                sandbox.hand_over(storage / folder)
+
+
+def objects_named_in(change: Change) -> list[str]:
+    lines = (line for file in change for _, line in file.added)
+    return [
+        match[1] for line in lines if (match := re.fullmatch("oid sha256:([0-9a-f]{64})", line))
+    ]
+
+
+def copy_out(checkout: Checkout, oids: list[str], storage: Path) -> None:
+    for oid in oids:
+        name = Path("objects", oid[:2], oid[2:4], oid)
+        target = checkout.common_dir / "lfs" / name
+        if (storage / name).is_file() and not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(storage / name, target, follow_symlinks=False)

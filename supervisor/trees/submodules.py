@@ -1,0 +1,37 @@
+"""Submodules are dependencies: jails get them as the base records them, and can't change them."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from gates.change import SUBMODULE_MODE
+from supervisor.errors import RunError
+from supervisor.trees.checkout import Checkout
+from supervisor.trees.git import Git, GitError
+
+
+async def copy_submodules(checkout: Checkout, commit: str, destination: Path) -> list[str]:
+    """Write out those that the user has initialised, nested ones too, and return their paths."""
+    if not os.path.exists(checkout.root / ".gitmodules"):
+        return []
+    copied = []
+    for entry in await checkout.git.fields("ls-tree", "-r", "-d", "-z", commit):
+        summary, _, path = entry.partition("\t")
+        mode, _, recorded = summary.split()
+        if mode != SUBMODULE_MODE or not os.path.exists(checkout.root / path / ".git"):
+            continue
+        submodule = await Checkout.open(checkout.root / path)
+        (destination / path).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=destination) as folder:
+            git = Git(None, {"GIT_INDEX_FILE": f"{folder}/index"}, cwd=submodule.root)
+            try:
+                await git("read-tree", recorded)
+            except GitError:
+                raise RunError(
+                    f"The submodule {path} lacks its commit {recorded[:12]}: "
+                    "run `git submodule update --recursive`."
+                ) from None
+            await git("checkout-index", "--all", f"--prefix={destination / path}/")
+        await copy_submodules(submodule, recorded, destination / path)
+        copied.append(path)
+    return copied
