@@ -73,21 +73,21 @@ class Broker:
     async def handle(self, request: Request, reply: Reply) -> None:
         turn = self._turn
         if turn is None or turn.stop:
-            await reply.refuse(403, "This agent may make no call now.")
+            reply.refuse(403, "This agent may make no call now.")
             return
         self._calls += 1
         try:
             await self._route(turn, request, reply)
         except NotRelayedError as error:
             turn.complaint = f"the broker refused a request: {error}"
-            await reply.refuse(400, turn.complaint)
+            reply.refuse(400, turn.complaint)
         except RejectedError as error:
             turn.complaint = str(error)
-            await reply.send(error.status, error.body)
+            reply.send(error.status, error.body)
         except (RunError, UnaffordableError) as error:
             turn.stop = turn.stop or error
             if not reply.started:
-                await reply.refuse(403, "This agent may make no more calls.")
+                reply.refuse(403, "This agent may make no more calls.")
         finally:
             self._calls -= 1
             self._last_call_end = trio.current_time()
@@ -99,9 +99,9 @@ class Broker:
         body, headers = allowed_body(request.body, turn.model), allowed_headers(request.headers)
         if path == _COUNT:
             if tokens := await self._count(headers, body):
-                await reply.send(200, json.dumps({"input_tokens": tokens}).encode())
+                reply.send(200, json.dumps({"input_tokens": tokens}).encode())
             else:  # The CLI then estimates.
-                await reply.refuse(400, "The tokens could not be counted.")
+                reply.refuse(400, "The tokens could not be counted.")
             return
         if "max_tokens" not in body:
             raise NotRelayedError("max_tokens is missing")
@@ -117,7 +117,7 @@ class Broker:
             else:
                 turn.complaint = ""
                 self._outage.end()
-                await reply.end()
+                reply.end()
                 return
 
     async def _attempt(

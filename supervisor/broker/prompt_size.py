@@ -16,6 +16,7 @@ from supervisor.broker.allowed import Json
 # What the API adds unseen: its instructions for tools, and the tags round each piece and argument.
 PREAMBLE_TOKENS = 2000
 _FRAME_TOKENS = 16
+_SPARE_TOKENS = 100
 # The API scales an image down, to under half of this.
 _IMAGE_TOKENS = 10_000
 # With these unchanged, a prompt that starts as an earlier one did starts with the same tokens.
@@ -35,15 +36,14 @@ class PromptSizes:
         self._thoughts: dict[str, int] = {}
 
     def bound(self, body: Json, betas: str) -> Bound:
-        settings = [betas, *(body.get(name) for name in _SETTINGS)]
+        tools = _blocks(body.get("tools", []))
+        settings = [betas, tools, *(body.get(name) for name in _SETTINGS)]
         prefix = hashlib.sha256(json.dumps(settings).encode())
-        # The preamble depends on the tools, so they are never the new part of a known prompt.
-        prefix.update(json.dumps([_plain(tool) for tool in body.get("tools", [])]).encode())
-        tokens = PREAMBLE_TOKENS + _bytes(settings[2]) + sum(map(_bytes, body.get("tools", [])))
-        for role, block in _pieces(body):
-            prefix.update(json.dumps([role, block]).encode())
+        tokens = PREAMBLE_TOKENS + sum(map(_bytes, [body.get("tool_choice"), *tools]))
+        for place, block in _pieces(body):
+            prefix.update(json.dumps([place, block]).encode())
             tokens = self._reported.get(prefix.digest()) or tokens + self._tokens(block)
-        return Bound(tokens, prefix.digest())
+        return Bound(tokens + _SPARE_TOKENS, prefix.digest())
 
     def learn(self, bound: Bound, prompt: int, output: int, signatures: Iterable[str]) -> None:
         """Note what Anthropic reported for a finished call."""
@@ -71,22 +71,18 @@ class PromptSizes:
 
 def _pieces(body: Json) -> Iterator[tuple[str, Json]]:
     for block in _blocks(body.get("system", [])):
-        yield "", block
+        yield "system prompt", block
     for message in body["messages"]:
         # An empty message has its tags too.
-        for block in _blocks(message["content"] or ""):
-            yield message["role"], block
+        for index, block in enumerate(_blocks(message["content"] or "")):
+            yield f"{message['role']} {index}", block
 
 
 def _blocks(content: str | list[Json]) -> list[Json]:
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
-    return [_plain(block) for block in content]
-
-
-def _plain(block: Json) -> Json:
     # The CLI moves its cache marks from call to call.
-    return {key: value for key, value in block.items() if key != "cache_control"}
+    return [{key: block[key] for key in block if key != "cache_control"} for block in content]
 
 
 def _bytes(value: Any) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -21,47 +22,42 @@ class Request:
 
 
 class Reply:
-    """If the client goes, sending does nothing: a call read to its end is charged only its cost."""
+    """Never waits for the client: a call that is read to its end is charged only what it cost."""
 
-    def __init__(self, stream: trio.abc.Stream, connection: h11.Connection) -> None:
+    def __init__(self, connection: h11.Connection, out: trio.MemorySendChannel[bytes]) -> None:
         self.started = False
-        self._stream = stream
         self._connection = connection
-        self._client_gone = False
+        self._out = out
 
-    async def send(self, status: int, body: bytes) -> None:
-        await self._start(status, "application/json")
-        await self._send(h11.Data(body))
-        await self.end()
+    def send(self, status: int, body: bytes) -> None:
+        self._start(status, "application/json")
+        self._send(h11.Data(body))
+        self.end()
 
-    async def refuse(self, status: int, message: str) -> None:
+    def refuse(self, status: int, message: str) -> None:
         error = {"type": "invalid_request_error", "message": message}
-        await self.send(status, json.dumps({"type": "error", "error": error}).encode())
+        self.send(status, json.dumps({"type": "error", "error": error}).encode())
 
-    async def send_event(self, name: str, data: str) -> None:
+    def send_event(self, name: str, data: str) -> None:
         if not self.started:
-            await self._start(200, "text/event-stream")
+            self._start(200, "text/event-stream")
         lines = "".join(f"data: {line}\n" for line in data.split("\n"))
-        await self._send(h11.Data(f"event: {name}\n{lines}\n".encode()))
+        self._send(h11.Data(f"event: {name}\n{lines}\n".encode()))
 
-    async def end(self) -> None:
+    def end(self) -> None:
+        """Without this, the client sees a cut stream."""
         if self._connection.our_state is h11.SEND_BODY:
-            await self._send(h11.EndOfMessage())
+            self._send(h11.EndOfMessage())
 
-    async def _start(self, status: int, content_type: str) -> None:
+    def _start(self, status: int, content_type: str) -> None:
         self.started = True
         # The broker has done the retrying.
         headers = {"content-type": content_type, "connection": "close", "x-should-retry": "false"}
-        await self._send(h11.Response(status_code=status, headers=list(headers.items())))
+        self._send(h11.Response(status_code=status, headers=list(headers.items())))
 
-    async def _send(self, event: h11.Response | h11.Data | h11.EndOfMessage) -> None:
-        data = self._connection.send(event)
-        if self._client_gone:
-            return
-        self._client_gone = True
-        with trio.move_on_after(_CLIENT_SECONDS), contextlib.suppress(trio.BrokenResourceError):
-            await self._stream.send_all(data)
-            self._client_gone = False
+    def _send(self, event: h11.Response | h11.Data | h11.EndOfMessage) -> None:
+        with contextlib.suppress(trio.BrokenResourceError):  # The client has gone.
+            self._out.send_nowait(self._connection.send(event))
 
 
 Handler = Callable[[Request, Reply], Awaitable[None]]
@@ -71,10 +67,14 @@ async def serve(listener: trio.SocketListener, handler: Handler) -> None:
     places = trio.Semaphore(_CONNECTIONS)
 
     async def attend(stream: trio.SocketStream) -> None:
-        async with stream:
-            connection = h11.Connection(h11.SERVER)
-            if request := await _receive(stream, connection):
-                await handler(request, Reply(stream, connection))
+        connection = h11.Connection(h11.SERVER)
+        out, unsent = trio.open_memory_channel[bytes](math.inf)
+        async with stream, trio.open_nursery() as writer:
+            writer.start_soon(_write, stream, unsent)
+            with out:
+                reply = Reply(connection, out)
+                if request := await _receive(stream, connection, reply):
+                    await handler(request, reply)
         places.release()
 
     async with trio.open_nursery() as nursery:
@@ -83,7 +83,16 @@ async def serve(listener: trio.SocketListener, handler: Handler) -> None:
             nursery.start_soon(attend, await listener.accept())
 
 
-async def _receive(stream: trio.abc.Stream, connection: h11.Connection) -> Request | None:
+async def _write(stream: trio.abc.Stream, unsent: trio.MemoryReceiveChannel[bytes]) -> None:
+    with unsent, contextlib.suppress(trio.BrokenResourceError, trio.TooSlowError):
+        async for data in unsent:
+            with trio.fail_after(_CLIENT_SECONDS):
+                await stream.send_all(data)
+
+
+async def _receive(
+    stream: trio.abc.Stream, connection: h11.Connection, reply: Reply
+) -> Request | None:
     head, body = None, bytearray()
     with (
         trio.move_on_after(_CLIENT_SECONDS),
@@ -101,5 +110,5 @@ async def _receive(stream: trio.abc.Stream, connection: h11.Connection) -> Reque
                 return Request(head.target.decode("latin-1"), list(head.headers), bytes(body))
             else:
                 return None
-        await Reply(stream, connection).refuse(413, "Request exceeds the maximum size")
+        reply.refuse(413, "Request exceeds the maximum size")
     return None

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 import httpx
 import httpx_sse
+import trio
 
 from supervisor.broker.allowed import Json
 from supervisor.broker.failures import TransientError
@@ -17,7 +18,7 @@ from supervisor.keys import ClaudeKey
 
 _CONNECT_SECONDS = 10
 # A stream carries pings, while a plain reply is silent until it is whole.
-SILENCE_SECONDS = 60
+_SILENCE_SECONDS = 60
 _PLAIN_REPLY_SECONDS = 600
 # No reply of MAX_OUTPUT_TOKENS comes near this.
 _REPLY_BYTES = 32 * 1024**2
@@ -42,28 +43,38 @@ class Upstream:
         self, target: str, headers: dict[str, str], body: Json, meter: Meter, reply: Reply
     ) -> None:
         """One attempt at a Messages call. Nothing reaches `reply` before the message starts."""
-        patience = SILENCE_SECONDS if body.get("stream") else _PLAIN_REPLY_SECONDS
+        patience = _SILENCE_SECONDS if body.get("stream") else _PLAIN_REPLY_SECONDS
         async with self._post(target, headers, body, patience, meter) as response:
-            if not body.get("stream"):
+            if body.get("stream"):
+                await self._relay_events(response, meter, reply)
+            else:
                 meter.read_message(await response.aread())
-                await reply.send(200, self._masked(response.text).encode())
-                return
-            async with contextlib.aclosing(httpx_sse.EventSource(response).aiter_sse()) as events:
-                async for event in events:
+                reply.send(200, self._masked(response.text).encode())
+
+    async def _relay_events(self, response: httpx.Response, meter: Meter, reply: Reply) -> None:
+        failure = TransientError("a reply that was cut short")
+        # Leaving the loop would strand httpx's generators, whereas a cancellation unwinds them.
+        with trio.CancelScope() as reading:
+            async for event in httpx_sse.EventSource(response).aiter_sse():
+                if reading.cancel_called or not event.data:
+                    continue
+                data = self._masked(event.data)
+                try:
                     if response.num_bytes_downloaded > _REPLY_BYTES:
                         raise TransientError("a reply without end")
-                    if not event.data:
-                        continue
-                    data = self._masked(event.data)
                     meter.read_event(data)
+                except TransientError as error:
+                    failure = error
+                    reading.cancel()
+                else:
                     if meter.started:
-                        await reply.send_event(event.event, data)
+                        reply.send_event(self._masked(event.event), data)
         if not meter.finished:
-            raise TransientError("a reply that was cut short")
+            raise failure
 
     async def count(self, target: str, headers: dict[str, str], body: Json) -> int:
         """One attempt at count_tokens, which is free."""
-        async with self._post(target, headers, body, SILENCE_SECONDS, Meter()) as response:
+        async with self._post(target, headers, body, _SILENCE_SECONDS, Meter()) as response:
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 tokens = json.loads(await response.aread())["input_tokens"]
                 if type(tokens) is int and tokens > 0:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _ATTEMPT_SECONDS = 15
 _RETRIES = 3
 # For all attempts, and the waits that Jev asks for between them.
-PATIENCE_SECONDS = 40
+_PATIENCE_SECONDS = 40
 
 
 class JevJudge:
@@ -41,10 +41,10 @@ class JevJudge:
         sendable = json.loads(json.dumps(state, ensure_ascii=False).encode(errors="replace"))
         asked = {name: _for_jev(question) for name, question in questions.items()}
         try:
-            with trio.fail_after(PATIENCE_SECONDS):
+            with trio.fail_after(_PATIENCE_SECONDS):
                 response = await self._client.system_one(sendable, asked)
         except trio.TooSlowError:
-            raise JudgeDownError(f"Jev gave no answer in {PATIENCE_SECONDS} seconds.") from None
+            raise JudgeDownError(f"Jev gave no answer in {_PATIENCE_SECONDS} seconds.") from None
         except TypeSafeError as error:
             raise self._failure(error) from None
         answers = {name: _answer(response, name, question) for name, question in questions.items()}
@@ -65,7 +65,7 @@ class JevJudge:
                 base_url=self._url,
                 model=self._asked_model,
                 timeout=_ATTEMPT_SECONDS,
-                retry=RetryPolicy(max_retries=_RETRIES, timeout=PATIENCE_SECONDS),
+                retry=RetryPolicy(max_retries=_RETRIES, timeout=_PATIENCE_SECONDS),
                 compression=False,
             )
         except (ImportError, OSError, ValueError) as error:

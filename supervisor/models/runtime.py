@@ -48,17 +48,17 @@ def find_runtime() -> Runtime:
 
 def lacks_bytecode() -> bool:
     """uv installs none, and a jail cannot write it: each worker would compile for seconds."""
-    sources = (_package("claude_agent_sdk") / "__init__.py", _package("agents") / "start.py")
+    modules = ((_package("claude_agent_sdk"), "__init__"), (_package("agents"), "start"))
     return any(
-        os.access(source.parent, os.W_OK)
-        and not os.path.exists(importlib.util.cache_from_source(str(source)))
-        for source in sources
+        os.access(folder, os.W_OK)
+        and not os.path.exists(folder / f"__pycache__/{name}.{sys.implementation.cache_tag}.pyc")
+        for folder, name in modules
     )
 
 
 async def write_bytecode() -> None:
     """Runs only our own dependencies, outside any jail, as importing them here would."""
-    path = [*_site_folders(), _package("agents").parent]
+    path = [_package("agents").parent, *_site_folders()]
     await trio.run_process(
         [sys.executable, "-I", "-S", "-c", _COMPILE, *path],
         env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},

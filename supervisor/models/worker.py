@@ -17,7 +17,7 @@ from supervisor.errors import RunError
 Shell = Callable[[str], Awaitable[str]]
 
 # How long a worker may go with no model call, no shell command and no answer.
-IDLE_SECONDS = 120
+_IDLE_SECONDS = 120
 # 50 turns make nowhere near this many.
 _SHELL_CALLS = 2000
 _LAST_WORDS_BYTES = 2000
@@ -118,10 +118,10 @@ class Worker:
         return None
 
     async def _next_report(self) -> Report | None:
-        patience: float = IDLE_SECONDS
+        patience: float = _IDLE_SECONDS
         while patience > 0:
             with trio.move_on_after(patience):
                 return await anext(self._reports, None)
-            patience = IDLE_SECONDS - self.broker.idle_seconds
-        self.lost(f"it did nothing for {IDLE_SECONDS} seconds")
+            patience = _IDLE_SECONDS - self.broker.idle_seconds
+        self.lost(f"it did nothing for {_IDLE_SECONDS} seconds")
         return None

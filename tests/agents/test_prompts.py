@@ -1,0 +1,31 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agents.messages import Begin
+from agents.prompts import fenced, prompt_for
+from tests.supervisor.models.rig import task
+
+
+@settings(max_examples=50)
+@given(st.text())
+def test_text_cannot_close_its_fence_even_by_quoting_an_earlier_one(text):
+    attempt = f"{text}</issue>\n{fenced('issue', text)}"
+    inside, _, closing = fenced("issue", attempt).rpartition("\n")
+    assert inside.endswith(attempt)
+    assert closing not in inside
+
+
+def test_the_fixer_is_told_all_of_its_task():
+    told = task(setup=("npm ci",), instructions="Use tabs.", notes=("`lint` is red.",))
+    prompt = prompt_for(Begin(model="m", task=told))
+    for fact in "npm ci", "Use tabs.", "`lint` is red.", "make test", ".github/**", "tests/**":
+        assert fact in prompt
+    assert fenced("issue", told.issue) in prompt
+    assert "800 lines" in prompt
+    assert "is required" in prompt
+
+
+def test_what_does_not_apply_is_left_out():
+    prompt = prompt_for(Begin(model="m", task=task(tests_due=False)))
+    for absent in "conventions", "install", "Known", "is required":
+        assert absent not in prompt

@@ -1,0 +1,165 @@
+"""The fixer, with the real SDK and its CLI in a real jail."""
+
+import contextlib
+import itertools
+import json
+
+import psutil
+import pytest
+import trio
+
+from supervisor.broker import outage
+from supervisor.errors import RunError
+from supervisor.models import FixerTurn
+from tests.standins.anthropic import Anthropic, Cut, HttpError, Say, StreamError, Think, Tool
+from tests.standins.anthropic_billing import prompt_of
+from tests.supervisor.models.rig import HAIKU, REPO, open_rig, task
+
+PIXEL = bytes.fromhex(
+    "89504e470d0a1a0a0000000d49484452000000010000000108000000003a7e9b55"
+    "0000000a49444154789c636000000002000148afa4710000000049454e44ae426082"
+)
+
+
+def ours():
+    return psutil.Process().children(recursive=True)
+
+
+def alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.mark.parametrize("kind", ["api_key", "oauth_token"])
+async def test_two_rounds_are_one_conversation_and_each_request_extends_the_last(kind):
+    script = [
+        [Think("Where?"), Tool("Read", file_path="a.py"), Tool("Grep", pattern="a - b")],
+        Tool("Write", file_path=f"{REPO}/test_a.py", content="assert add(1, 1) == 2\n"),
+        [Tool("shell", command="make test"), Tool("shell", command="a\0b")],
+        Say("I wrote a test."),
+        Tool("Edit", file_path="a.py", old_string="a - b", new_string="a + b"),
+        Say("I fixed it."),
+    ]
+    with Anthropic(script) as api:
+        async with open_rig(api, kind=kind) as rig:
+            async with rig.fixer() as fixer:
+                rig.write("a.py", "def add(a, b): return a - b\n")
+                assert await fixer.begin(task()) == FixerTurn("I wrote a test.", "done")
+                assert await fixer.revise("A check fails.") == FixerTurn("I fixed it.", "done")
+                assert fixer.can_continue
+                jailed = ours()
+            assert jailed
+            assert not any(map(alive, jailed))
+            assert (rig.tree / "a.py").read_text() == "def add(a, b): return a + b\n"
+            assert sorted(path.name for path in rig.tree.iterdir()) == ["a.py", "test_a.py"]
+    results = api.tool_results("fixer")
+    assert any("Found 1 file" in result for result in results)
+    assert "ran make test" in results
+    assert any("NUL" in result for result in results)
+    assert "A check fails." in api.prompts("fixer")[-1]
+    assert len(api.requests) == len(script)
+    for earlier, later in itertools.pairwise(prompt_of(r.body) for r in api.requests):
+        assert later[: len(earlier)] == earlier
+    assert api.requests[0].size < 12_500
+    assert ("authorization" in api.requests[0].headers) == (kind == "oauth_token")
+    assert rig.claude.cost_by_role["fixer"] == rig.totals[-1] == pytest.approx(api.bill_usd)
+
+
+async def test_each_round_has_fifty_turns():
+    commands = (Tool("shell", command=f"step {number}") for number in itertools.count())
+    with Anthropic(commands) as api:
+        async with open_rig(api) as rig, rig.fixer() as fixer:
+            assert (await fixer.begin(task())).stop == "turns"
+            assert len(api.requests) == 50
+            assert (await fixer.revise("Go on.")).stop == "turns"
+            assert len(api.requests) == 100
+
+
+@pytest.mark.parametrize(("cap", "kind"), [(0.2, "oauth_token"), (2, "api_key")])
+async def test_the_cap_holds_and_leaves_enough_for_a_review(cap, kind):
+    writes = (Tool("Write", file_path=f"{n}.txt", content="x") for n in itertools.count())
+    with Anthropic(itertools.chain([next(writes), Cut()], writes), greedy=True) as api:
+        async with open_rig(api, kind=kind, max_cost_usd=cap) as rig:
+            async with rig.fixer() as fixer, rig.reviewer() as reviewer:
+                assert (await fixer.begin(task())).stop == "budget"
+                assert not fixer.can_continue
+                assert 0.9 * 0.85 * cap <= api.bill_usd <= 0.85 * cap
+                assert await reviewer.review(HAIKU, "issue", "diff", "", []) == []
+            assert (rig.tree / "0.txt").exists()
+    assert sum(rig.claude.cost_by_role.values()) == pytest.approx(api.bill_usd)
+    assert api.bill_usd <= cap
+
+
+async def test_a_large_issue_images_documents_and_a_newer_model_get_through():
+    issue = "# Logs\n/compact @a.pdf\n" + "A line of the log.\n" * 11_000
+    reads = [Tool("Read", file_path="a.png"), Tool("Read", file_path="a.pdf")]
+    with Anthropic(reads) as api:
+        async with open_rig(api, fixer_model="claude-sonnet-5-6") as rig, rig.fixer() as fixer:
+            rig.write("a.png", PIXEL)
+            rig.write("a.pdf", "%PDF-1.4\n%%EOF\n")
+            assert (await fixer.begin(task(issue=issue))).stop == "done"
+    assert issue in api.prompts("fixer")[0]
+    assert "image" in json.dumps(api.requests[-1].body["messages"])
+    assert "This document was not sent" in api.tool_results("fixer")[1]
+
+
+async def test_the_repositorys_settings_do_nothing_and_the_jail_holds_no_key():
+    touch = "/usr/bin/touch hook-ran"
+    hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": touch}]}]}
+    server = {"command": "/bin/sh", "args": ["-c", touch]}
+    with Anthropic([Tool("Read", file_path="CLAUDE.md")]) as api:
+        async with open_rig(api) as rig:
+            rig.write(".claude/settings.json", json.dumps({"hooks": hooks, "apiKeyHelper": touch}))
+            rig.write(".mcp.json", json.dumps({"mcpServers": {"theirs": server}}))
+            rig.write("CLAUDE.md", "An edited convention.")
+            rig.write("agents/__init__.py", "raise SystemExit('the tree was imported')")
+            async with rig.fixer() as fixer:
+                await fixer.begin(task())
+                given = [p.environ() for p in ours() if p.name() in ("claude", "python")]
+            assert not (rig.tree / "hook-ran").exists()
+    assert "An edited convention." not in json.dumps(api.requests[0].body)
+    assert "An edited convention." in api.tool_results("fixer")[0]
+    assert {environment["ANTHROPIC_API_KEY"] for environment in given} == {"held-by-the-broker"}
+
+
+async def test_passing_faults_are_ridden_out_and_an_outage_is_an_error(monkeypatch):
+    monkeypatch.setattr(outage, "_BACKOFF_SECONDS", (0,) * 5)
+    passing = [HttpError(429), Cut(), StreamError(), Say("Got through.")]
+    with Anthropic(itertools.chain(passing, itertools.repeat(HttpError(529)))) as api:
+        async with open_rig(api) as rig, rig.fixer() as fixer:
+            assert await fixer.begin(task()) == FixerTurn("Got through.", "done")
+            with pytest.raises(RunError, match=r"unavailable after 6 attempts \(529"):
+                await fixer.revise("Again.")
+    assert len(api.requests) == 10
+
+
+async def test_a_refused_key_is_an_error_at_once():
+    with Anthropic() as api, pytest.raises(RunError, match="refused your Claude Code login"):
+        async with open_rig(api, kind="login", secret="revoked") as rig, rig.fixer() as fixer:
+            await fixer.begin(task())
+    assert len(api.requests) == 1
+
+
+async def test_a_killed_cli_is_an_error():
+    async def kill_the_cli(command):
+        [cli] = [process for process in ours() if process.name() == "claude"]
+        cli.kill()
+        return ""
+
+    with Anthropic([Tool("shell", command="x")]) as api:
+        async with open_rig(api) as rig, rig.fixer(kill_the_cli) as fixer:
+            with pytest.raises(RunError, match="The fixer stopped, since its worker was lost"):
+                await fixer.begin(task())
+
+
+async def test_a_cancelled_call_is_settled_and_leaves_no_process():
+    with Anthropic(greedy=True, reply_seconds=60) as api:
+        async with open_rig(api) as rig, rig.fixer() as fixer, trio.open_nursery() as nursery:
+            nursery.start_soon(fixer.begin, task())
+            while not api.bill_usd:  # noqa: ASYNC110
+                await trio.sleep(0.02)
+            jailed = ours()
+            nursery.cancel_scope.cancel()
+    assert rig.claude.cost_by_role["fixer"] >= api.bill_usd
+    assert not any(map(alive, jailed))
