@@ -16,7 +16,8 @@ _STOPS = {
 
 def reasons(found: Sequence[Reason], room: Room) -> list[str]:
     def show(reason: Reason) -> list[str]:
-        return [f"- {sentence(reason.text)}", *room.tail(reason.detail)]
+        quote = room.head if reason.gate == "review" else room.tail  # Prose, or a command's output.
+        return [f"- {sentence(reason.text)}", *quote(reason.detail)]
 
     return room.each(found, show)
 
@@ -63,7 +64,7 @@ def proof(round_: Round, room: Room) -> list[str]:
     return blocks + room.each([run for run in red.values() if not run.green], show)
 
 
-def findings(review: Review | None, room: Room) -> list[str]:
+def findings(review: Review | None, quoted: str, room: Room) -> list[str]:
     if review is None:
         return []
 
@@ -73,7 +74,7 @@ def findings(review: Review | None, room: Room) -> list[str]:
         chance = review.chances.get(number)
         judged = "" if chance is None else f" (the judge: {chance:.0%} likely to be real)"
         line = f"- **{finding.severity}** at {span(place)}: {span(finding.title)}{judged}"
-        return [line, *room.head(finding.detail)]
+        return [line] if finding.detail in quoted else [line, *room.head(finding.detail)]
 
     # Gravest first, so that a shortened report drops the minor ones.
     order = ("blocker", "major", "minor")

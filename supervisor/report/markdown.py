@@ -74,7 +74,7 @@ def _blocks(record: Record, advice: str, room: Room) -> list[str]:
     blocks += evidence.checks(record.baseline, on_change, quoted, room)
     if last:
         blocks += evidence.proof(last, room)
-        blocks += evidence.findings(last.evidence.review, room)
+        blocks += evidence.findings(last.evidence.review, quoted, room)
         blocks += evidence.summary(last, room)
     if facts := _facts(record, last, room):
         blocks += ["### This run", *facts]

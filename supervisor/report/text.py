@@ -18,7 +18,7 @@ _RUNNER_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##)(?=\[)", re.MULTILINE)
 _SPAN = r"(?<!`)(?P<ticks>`+)(?!`)(?P<code>.+?)(?<!`)(?P=ticks)(?!`)"
 _WORD = re.compile(rf"(?:{_SPAN}|\S)+")
 _WORD_PARTS = re.compile(r"""([("']*)(.+?)((?:'s)?[)"'.,:;?!]*)""")
-_PLAIN = re.compile(r"(?!.*(www\.|gh-\d))(\$(?=\d))?([^\W_]|(?<=[^\W_])_(?=[^\W_])|[-/.,'%+=→])+")
+_PLAIN = re.compile(r"(?!.*(www\.|gh-\d))(\$(?=\d))?([^\W_]|(?<=[^\W_])_(?=[^\W_])|[-/.,'%+=→()])+")
 _OPENS_A_BLOCK = re.compile(r"\d+[.)]|[-+=]+")
 
 

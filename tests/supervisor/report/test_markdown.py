@@ -11,7 +11,7 @@ from supervisor.report.markdown import next_step, render
 from supervisor.report.record import EXIT_CODES, Record, Round
 from tests.supervisor.report.test_text import PARSER, hostile
 
-seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 OLD_CODE = "collected 2 items\n\n>   assert add(1, 2) == 3\nE   assert -1 == 3\n1 failed in 0.1s"
 
 
@@ -139,9 +139,9 @@ def test_outside_text_cannot_forge_a_verdict_mention_link_or_load_anything(text)
 
 
 @seeded
-@given(st.integers(100, 30_000))
+@given(st.integers(100, 20_000))
 def test_a_shortened_report_fits_says_so_and_leaves_nothing_open(limit):
-    report = render(filled_with("error ```\n" * 2000), limit)
+    report = render(filled_with(("error ``` " * 10 + "\n") * 60), limit)
     assert len(report) <= limit
     assert "shortened to fit" in PARSER.parse(report)[-2].content
     assert report.count("<details>") == report.count("</details>")

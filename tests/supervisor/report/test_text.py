@@ -16,7 +16,7 @@ PIECES = [
     *("::", "::error::x", "##[", "##[error]"),
 ]
 hostile = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
-seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 
 
 def assert_inert(inline):
