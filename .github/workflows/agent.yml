@@ -1,0 +1,132 @@
+# The reusable workflow. examples/consumer.yml calls it.
+name: agent
+
+on:
+  workflow_call:
+    inputs:
+      runs_on:
+        description: The runner's label.
+        type: string
+        default: ubuntu-24.04
+      timeout_minutes:
+        description: The job's time limit.
+        type: number
+        default: 90
+      # action.yml describes the rest. An empty one takes its default.
+      checks: { type: string, required: true }
+      setup: { type: string }
+      check_timeout_minutes: { type: string }
+      max_rounds: { type: string }
+      max_cost_usd: { type: string }
+      fixer_model: { type: string }
+      reviewer_model: { type: string }
+      small_diff_files: { type: string }
+      small_diff_lines: { type: string }
+      jev_model: { type: string }
+      protected_paths: { type: string }
+      test_paths: { type: string }
+      max_diff_lines: { type: string }
+      pass_threshold: { type: string }
+      min_confidence: { type: string }
+      review_rubric: { type: string }
+      review_shortlist: { type: string }
+      allowed_hosts: { type: string }
+      mounts: { type: string }
+      env: { type: string }
+      max_memory_mb: { type: string }
+      max_disk_mb: { type: string }
+      issue_number: { type: string }
+    secrets:
+      ANTHROPIC_API_KEY: { required: false }
+      CLAUDE_CODE_OAUTH_TOKEN: { required: false }
+      TYPESAFE_API_KEY: { required: false }
+      AGENT_GITHUB_TOKEN:
+        description: Used instead of the job's token. Your CI then runs the agent's code at once.
+        required: false
+    outputs:
+      result:
+        value: ${{ jobs.agent.outputs.result }}
+      pr_number:
+        value: ${{ jobs.agent.outputs.pr_number }}
+      rounds:
+        value: ${{ jobs.agent.outputs.rounds }}
+      cost_usd:
+        value: ${{ jobs.agent.outputs.cost_usd }}
+
+permissions: {}
+
+jobs:
+  agent:
+    # This only saves starting a runner. The Action itself checks the event and the sender.
+    if: >-
+      github.event_name == 'workflow_dispatch'
+      || github.event.label.name == 'agent:run'
+      || startsWith(github.event.comment.body, '/agent')
+    runs-on: ${{ inputs.runs_on }}
+    timeout-minutes: ${{ inputs.timeout_minutes }}
+    concurrency:
+      group: agent-gate-${{ inputs.issue_number || github.event.issue.number || github.event.inputs.issue_number }}
+      queue: max
+    permissions:
+      contents: write # To push the branch.
+      issues: write # To comment.
+      pull-requests: write # To open and label the pull request.
+    outputs:
+      result: ${{ steps.agent.outputs.result }}
+      pr_number: ${{ steps.agent.outputs.pr_number }}
+      rounds: ${{ steps.agent.outputs.rounds }}
+      cost_usd: ${{ steps.agent.outputs.cost_usd }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+
+      # Without this, the next step would quietly fetch the caller's repository instead.
+      - name: Refuse a runner that can't name this workflow's commit
+        if: job.workflow_sha == ''
+        run: |
+          echo "::error::This runner is too old: update it, or use the Action in a job of your own."
+          exit 1
+
+      - name: Get the Action at this workflow's own commit
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ job.workflow_repository }}
+          ref: ${{ job.workflow_sha }}
+          path: .agent-gate-loop
+          persist-credentials: false
+
+      - name: Keep it out of the project's files
+        run: mkdir -p .git/info && echo /.agent-gate-loop/ >>.git/info/exclude
+
+      # The runner rejects a bare `$/`, which is how that syntax would name an Action at the root.
+      - id: agent
+        uses: ./.agent-gate-loop # zizmor: ignore[self-repository]
+        with:
+          checks: ${{ inputs.checks }}
+          setup: ${{ inputs.setup }}
+          check_timeout_minutes: ${{ inputs.check_timeout_minutes }}
+          max_rounds: ${{ inputs.max_rounds }}
+          max_cost_usd: ${{ inputs.max_cost_usd }}
+          fixer_model: ${{ inputs.fixer_model }}
+          reviewer_model: ${{ inputs.reviewer_model }}
+          small_diff_files: ${{ inputs.small_diff_files }}
+          small_diff_lines: ${{ inputs.small_diff_lines }}
+          jev_model: ${{ inputs.jev_model }}
+          protected_paths: ${{ inputs.protected_paths }}
+          test_paths: ${{ inputs.test_paths }}
+          max_diff_lines: ${{ inputs.max_diff_lines }}
+          pass_threshold: ${{ inputs.pass_threshold }}
+          min_confidence: ${{ inputs.min_confidence }}
+          review_rubric: ${{ inputs.review_rubric }}
+          review_shortlist: ${{ inputs.review_shortlist }}
+          allowed_hosts: ${{ inputs.allowed_hosts }}
+          mounts: ${{ inputs.mounts }}
+          env: ${{ inputs.env }}
+          max_memory_mb: ${{ inputs.max_memory_mb }}
+          max_disk_mb: ${{ inputs.max_disk_mb }}
+          issue_number: ${{ inputs.issue_number }}
+          anthropic_api_key: ${{ secrets.ANTHROPIC_API_KEY }}
+          claude_code_oauth_token: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
+          typesafe_api_key: ${{ secrets.TYPESAFE_API_KEY }}
+          github_token: ${{ secrets.AGENT_GITHUB_TOKEN || github.token }}

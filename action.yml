@@ -1,0 +1,147 @@
+name: agent-gate-loop
+description: Turns an issue into a pull request. A jailed Claude agent writes it, and a gate proves it.
+branding:
+  icon: git-pull-request
+  color: green
+
+inputs:
+  checks:
+    description: Shell commands that must pass, one a line.
+    required: true
+  setup:
+    description: Shell commands that install dependencies, one a line. They get the network.
+  check_timeout_minutes:
+    description: Time limit of a command.
+    default: "15"
+  max_rounds:
+    description: How many tries the fixer gets.
+    default: "2"
+  max_cost_usd:
+    description: Claude spend for the whole run. Never exceeded.
+    default: "2"
+  fixer_model:
+    description: The model that writes the change.
+    default: claude-sonnet-5
+  reviewer_model:
+    description: The model that reviews it; auto picks one by the size of the diff.
+    default: auto
+  small_diff_files:
+    description: Most files that auto gives to Haiku.
+    default: "8"
+  small_diff_lines:
+    description: Most lines that auto gives to Haiku.
+    default: "200"
+  jev_model:
+    description: The Jev model that judges.
+    default: jev-latest
+  protected_paths:
+    description: Globs that the change may not edit. By default, .github, .claude and other CI files.
+  test_paths:
+    description: Globs for tests and their fixtures. By default, the usual names in common languages.
+  max_diff_lines:
+    description: Most lines added and removed.
+    default: "800"
+  pass_threshold:
+    description: How likely it must be that the change resolves the issue.
+    default: "0.8"
+  min_confidence:
+    description: How confident the judge must be for an answer to decide.
+    default: "0.7"
+  review_rubric:
+    description: A Markdown file in the base commit that the reviewer follows.
+  review_shortlist:
+    description: A JSON file of rules in the base commit.
+  allowed_hosts:
+    description: Hosts that commands may reach, as HOST, HOST:PORT or localhost:PORT.
+  mounts:
+    description: Paths that commands may read, ignored files too, one a line.
+  env:
+    description: Variables that commands get, one a line, as NAME or NAME=value.
+  max_memory_mb:
+    description: Memory limit of a command; by default half the machine's.
+  max_disk_mb:
+    description: How much a command may write to disk.
+    default: "20480"
+  issue_number:
+    description: The issue to work on. By default, the event's.
+  anthropic_api_key:
+    description: An Anthropic API key. Give it a spend limit.
+  claude_code_oauth_token:
+    description: Your own token from `claude setup-token`, used if there is no API key.
+  typesafe_api_key:
+    description: A TypeSafe key, for Jev as the judge. Without one, Claude judges.
+  github_token:
+    description: Needs write access to contents, issues and pull requests.
+    default: ${{ github.token }}
+
+outputs:
+  result:
+    description: One of passed, escalated, failed, needs-info, error and skipped.
+    value: ${{ steps.gate.outputs.result }}
+  pr_number:
+    description: The pull request that was opened or updated. Empty if there is none.
+    value: ${{ steps.gate.outputs.pr_number }}
+  rounds:
+    description: How many rounds the fixer ran.
+    value: ${{ steps.gate.outputs.rounds }}
+  cost_usd:
+    description: What Claude cost, in US dollars.
+    value: ${{ steps.gate.outputs.cost_usd }}
+
+runs:
+  using: composite
+  steps:
+    - name: Get bubblewrap working
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/scripts/install-bubblewrap"
+
+    - name: Install agent-gate
+      id: install
+      shell: bash
+      run: |
+        folder="${RUNNER_TOOL_CACHE:-$RUNNER_TEMP}/agent-gate-loop"
+        program=$(bash "$GITHUB_ACTION_PATH/scripts/install-action" "$folder")
+        echo "program=$program" >>"$GITHUB_OUTPUT"
+
+    # The only step that gets a secret. A cancelled job signals the top process alone, hence exec.
+    - name: Run the loop
+      id: gate
+      shell: bash
+      run: XDG_STATE_HOME="$RUNNER_TEMP/agent-gate-state" exec "$AGENT_GATE" action
+      env:
+        AGENT_GATE: ${{ steps.install.outputs.program }}
+        INPUT_CHECKS: ${{ inputs.checks }}
+        INPUT_SETUP: ${{ inputs.setup }}
+        INPUT_CHECK_TIMEOUT_MINUTES: ${{ inputs.check_timeout_minutes }}
+        INPUT_MAX_ROUNDS: ${{ inputs.max_rounds }}
+        INPUT_MAX_COST_USD: ${{ inputs.max_cost_usd }}
+        INPUT_FIXER_MODEL: ${{ inputs.fixer_model }}
+        INPUT_REVIEWER_MODEL: ${{ inputs.reviewer_model }}
+        INPUT_SMALL_DIFF_FILES: ${{ inputs.small_diff_files }}
+        INPUT_SMALL_DIFF_LINES: ${{ inputs.small_diff_lines }}
+        INPUT_JEV_MODEL: ${{ inputs.jev_model }}
+        INPUT_PROTECTED_PATHS: ${{ inputs.protected_paths }}
+        INPUT_TEST_PATHS: ${{ inputs.test_paths }}
+        INPUT_MAX_DIFF_LINES: ${{ inputs.max_diff_lines }}
+        INPUT_PASS_THRESHOLD: ${{ inputs.pass_threshold }}
+        INPUT_MIN_CONFIDENCE: ${{ inputs.min_confidence }}
+        INPUT_REVIEW_RUBRIC: ${{ inputs.review_rubric }}
+        INPUT_REVIEW_SHORTLIST: ${{ inputs.review_shortlist }}
+        INPUT_ALLOWED_HOSTS: ${{ inputs.allowed_hosts }}
+        INPUT_MOUNTS: ${{ inputs.mounts }}
+        INPUT_ENV: ${{ inputs.env }}
+        INPUT_MAX_MEMORY_MB: ${{ inputs.max_memory_mb }}
+        INPUT_MAX_DISK_MB: ${{ inputs.max_disk_mb }}
+        INPUT_ISSUE_NUMBER: ${{ inputs.issue_number }}
+        INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic_api_key }}
+        INPUT_CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude_code_oauth_token }}
+        INPUT_TYPESAFE_API_KEY: ${{ inputs.typesafe_api_key }}
+        INPUT_GITHUB_TOKEN: ${{ inputs.github_token }}
+
+    - name: Keep the record, and any work that was not pushed
+      if: always() && steps.gate.outputs.artifact_path != ''
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: ${{ steps.gate.outputs.artifact_name }}
+        path: ${{ steps.gate.outputs.artifact_path }}
+        if-no-files-found: ignore

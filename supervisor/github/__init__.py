@@ -1,0 +1,1 @@
+"""The loop as a GitHub Action: from an event to a pull request."""

@@ -1,0 +1,120 @@
+"""`agent-gate action`: event, permission, plan, loop, pull request."""
+
+import contextlib
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+
+import trio
+
+from supervisor.errors import RunError, first_cause
+from supervisor.github.api import GitHub, open_github
+from supervisor.github.artifact import Artifact
+from supervisor.github.cancellation import Cancellation, watch_cancellation
+from supervisor.github.comment import RunComment
+from supervisor.github.guidance import can_write
+from supervisor.github.outcome import Outcome
+from supervisor.github.plan import make_plan
+from supervisor.github.publish import publish
+from supervisor.github.pull_request import remove_label
+from supervisor.github.remote import open_remote
+from supervisor.github.runner import Runner, given, log
+from supervisor.github.trigger import RUN_LABEL, Skipped, Trigger, read_event, trigger_of
+from supervisor.keys import Keys, keys_from
+from supervisor.loop.job import Job, Progress
+from supervisor.loop.run import run_loop
+from supervisor.report.record import Record
+from supervisor.settings import KEY_NAMES, Settings, parse_settings
+from supervisor.signals import Interrupt
+
+Loop = Callable[[Job, Progress, Interrupt], Awaitable[Record]]
+# From the first signal of a cancelled job, which is killed after ten.
+_SECONDS_TO_PUBLISH = 7.5
+_SECONDS_TO_COMMENT = 9
+
+
+def main() -> int:
+    return trio.run(run_action, run_loop)
+
+
+async def run_action(loop: Loop) -> int:
+    outcome = Outcome()
+    async with watch_cancellation() as cancellation:
+        with _noting_failure(outcome):
+            runner = Runner.from_environment()
+            outcome.run_url = runner.run_url
+            trigger = trigger_of(runner.event_name, read_event(runner))
+            keys = keys_from({name: given(name) or "" for name in KEY_NAMES})
+            async with open_github(runner, keys.github) as github:
+                await _Request(runner, trigger, keys, github, cancellation, outcome).answer(loop)
+        return outcome.conclude()
+
+
+@dataclass(frozen=True)
+class _Request:
+    runner: Runner
+    trigger: Trigger
+    keys: Keys
+    github: GitHub
+    cancellation: Cancellation
+    outcome: Outcome
+
+    async def answer(self, loop: Loop) -> None:
+        async with self.cancellation.allows(0, "start"):
+            if not await can_write(self.github, self.trigger.sender):
+                raise Skipped(f"`{self.trigger.sender.login}` has no write access here.")
+        # Only now do we speak in the thread, so that a stranger can't make us post.
+        comment = RunComment(self.github, self.trigger.number, self.runner.run_url)
+        async with trio.open_nursery() as nursery:
+            if self.trigger.by_label:
+                nursery.start_soon(self._take_label_off)
+            with _noting_failure(self.outcome):
+                await self._work(loop, comment)
+            async with self.cancellation.allows(_SECONDS_TO_COMMENT, "comment"):
+                await comment.finish(self.outcome.comment)
+            nursery.cancel_scope.deadline = trio.current_time() + 0.5
+
+    async def _work(self, loop: Loop, comment: RunComment) -> None:
+        runner, github, outcome = self.runner, self.github, self.outcome
+        settings = parse_settings({name: given(name) for name in Settings.model_fields})
+        if self.keys.claude is None:
+            raise RunError(
+                "No Claude key was given: add the secret ANTHROPIC_API_KEY in "
+                "Settings → Secrets and variables → Actions, and pass it in the workflow."
+            )
+        async with open_remote(runner, github.token) as remote:
+            async with self.cancellation.allows(0, "start"):
+                plan = await make_plan(github, remote, runner.repository, self.trigger)
+            outcome.artifact = artifact = Artifact(runner, plan.number)
+            job = Job(runner.workspace, settings, self.keys, plan.issue, plan.start, plan.base)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(comment.keep_current)
+                outcome.record = await loop(job, comment, self.cancellation.interrupt)
+                nursery.cancel_scope.cancel()
+            async with self.cancellation.allows(_SECONDS_TO_PUBLISH, "publish"):
+                await publish(github, remote, plan, artifact, outcome)
+
+    async def _take_label_off(self) -> None:
+        """So that adding it again starts another run."""
+        try:
+            await remove_label(self.github, self.trigger.number, RUN_LABEL)
+        except RunError as error:
+            log(f"The label {RUN_LABEL} stays on. {error}")
+
+
+@contextlib.contextmanager
+def _noting_failure(outcome: Outcome) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = first_cause(error)
+        if isinstance(cause, Skipped):
+            outcome.skipped = str(cause)
+        elif isinstance(cause, RunError):
+            outcome.add_problem(str(cause))
+        elif isinstance(cause, OSError):
+            outcome.add_problem(f"A file operation failed ({cause}): check the runner's disk.")
+        else:  # A traceback can quote anything, so it too goes through the log's filter.
+            for line in "".join(traceback.format_exception(error)).splitlines():
+                log(line)
+            outcome.add_problem("agent-gate-loop has a bug: please report it with the job's log.")

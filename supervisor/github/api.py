@@ -1,0 +1,163 @@
+"""GitHub's API for one repository: retries, pages, and errors that name their cure."""
+
+import contextlib
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, TypeVar
+
+import httpx
+import trio
+from pydantic import SecretStr
+
+from supervisor.errors import RunError
+from supervisor.github.runner import Runner, log
+from supervisor.report.text import span
+
+_Result = TypeVar("_Result")
+_ATTEMPTS = 4
+_LONGEST_WAIT = 120
+_OUTAGE_CURE = "check GitHub's status page and the runner's network, then run again"
+_CURES = {
+    401: "renew the token that `github_token` is given",
+    403: "give the job, or its token, write access to `contents`, `issues` and `pull-requests`",
+    404: "check that it exists, and that `github_token` may see this repository",
+}
+
+
+class GitHubError(RunError):
+    def __init__(
+        self, message: str, status: int = 0, said: str = "", wait: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.wait = wait  # How long until it is worth another try. None if it never is.
+        self._said = said.lower()
+
+    def says(self, phrase: str) -> bool:
+        return phrase in self._said
+
+
+async def with_retries(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
+    for failures in range(_ATTEMPTS - 1):
+        try:
+            return await attempt()
+        except GitHubError as error:
+            if error.wait is None or error.wait > _LONGEST_WAIT:
+                raise
+            wait = min(error.wait * 2**failures, _LONGEST_WAIT)
+            log(f"Trying again in {wait:.0f} s after this: {error}")
+            await trio.sleep(wait)
+    return await attempt()
+
+
+class GitHub:
+    def __init__(self, client: httpx.AsyncClient, runner: Runner, token: SecretStr) -> None:
+        self.token = token
+        self._client = client
+        self._runner = runner
+        self._root = f"{runner.api_url}/repos/{runner.repository}"
+
+    async def call(self, method: str, path: str, body: object = None) -> Any:
+        return await with_retries(lambda: self.call_once(method, path, body))
+
+    async def call_once(self, method: str, path: str, body: object = None) -> Any:
+        return _json(await self._send(method, self._root + path, body))
+
+    async def pages(self, path: str) -> list[Any]:
+        items: list[Any] = []
+        url = f"{self._root}{path}{'&' if '?' in path else '?'}per_page=100"
+
+        async def get() -> tuple[Any, str]:
+            response = await self._send("GET", url, None)
+            return _json(response), response.links.get("next", {}).get("url", "")
+
+        while True:
+            page, url = await with_retries(get)
+            items += page if isinstance(page, list) else [page]
+            if not url:
+                return items
+            if not url.startswith(f"{self._runner.api_url}/"):
+                raise GitHubError("GitHub's next page is on another host: check GITHUB_API_URL.")
+
+    async def mutate(self, mutation: str, pull_id: str) -> None:
+        query = f"mutation($id:ID!){{{mutation}(input:{{pullRequestId:$id}}){{pullRequest{{id}}}}}}"
+        body = {"query": query, "variables": {"id": pull_id}}
+        response = await with_retries(lambda: self._send("POST", self._runner.graphql_url, body))
+        if said := _said(response):
+            message = f"GitHub refused `{mutation}` ({span(said)}): {_CURES[403]}."
+            raise GitHubError(message, said=said)
+
+    async def _send(self, method: str, url: str, body: object) -> httpx.Response:
+        what = span(f"{method} {url.removeprefix(self._root).partition('?')[0]}")
+        try:
+            response = await self._client.request(method, url, json=body)
+        except httpx.HTTPError as error:
+            message = f"GitHub did not answer {what} ({type(error).__name__}): {_OUTAGE_CURE}."
+            raise GitHubError(message, wait=1) from None
+        if not response.is_success:
+            raise _refusal(what, response)
+        return response
+
+
+@contextlib.asynccontextmanager
+async def open_github(runner: Runner, token: SecretStr | None) -> AsyncIterator[GitHub]:
+    if token is None:
+        raise RunError("`github_token` is empty: leave it out to use the job's own token.")
+    headers = {
+        "Authorization": f"Bearer {token.get_secret_value()}",
+        "Accept": "application/vnd.github+json",
+        "User-Agent": "agent-gate-loop",
+    }
+    if not runner.api_url.endswith("/v3"):  # An Enterprise Server refuses versions after its own.
+        headers["X-GitHub-Api-Version"] = "2026-03-10"
+    async with httpx.AsyncClient(headers=headers, timeout=30) as client:
+        yield GitHub(client, runner, token)
+
+
+def _refusal(what: str, response: httpx.Response) -> GitHubError:
+    status, said = response.status_code, _said(response)
+    asked = _whole_number(response, "retry-after")
+    spent = _whole_number(response, "x-ratelimit-remaining") == 0
+    if status == 429 or (status == 403 and (asked or spent or "rate limit" in said.lower())):
+        reset = _whole_number(response, "x-ratelimit-reset")
+        until_reset = max(1, reset - time.time()) if spent and reset else 60
+        wait = until_reset if asked is None else asked
+        message = (
+            f"GitHub's rate limit stopped {what}: run again in {wait // 60 + 1:.0f} min, "
+            "or run fewer issues at once."
+        )
+        return GitHubError(message, status, said, wait)
+    if status >= 500:
+        message = f"GitHub failed on {what} (HTTP {status}): {_OUTAGE_CURE}."
+        return GitHubError(message, status, said, 1 if asked is None else asked)
+    cure = _CURES.get(status, "mend that, then run again")
+    if "not permitted to create" in said.lower():
+        cure = (
+            'turn on "Allow GitHub Actions to create and approve pull requests" '
+            "in Settings → Actions → General"
+        )
+    message = f"GitHub refused {what} (HTTP {status}, {span(said or 'no reason')}): {cure}."
+    return GitHubError(message, status, said)
+
+
+def _whole_number(response: httpx.Response, header: str) -> int | None:
+    value = response.headers.get(header, "")
+    return int(value) if re.fullmatch("[0-9]{1,12}", value) else None
+
+
+def _said(response: httpx.Response) -> str:
+    try:
+        body = response.json()
+        parts = [body, *(body.get("errors") or ())]
+        messages = [part if isinstance(part, str) else part.get("message") for part in parts]
+        return "; ".join(filter(None, messages))
+    except (ValueError, AttributeError, TypeError):
+        return ""
+
+
+def _json(response: httpx.Response) -> Any:
+    try:
+        return response.json() if response.content else None
+    except ValueError:
+        raise GitHubError(f"GitHub's answer was not JSON: {_OUTAGE_CURE}.", wait=1) from None

@@ -1,0 +1,47 @@
+"""The folder that action.yml uploads: the record, the logs, and any work that wasn't pushed."""
+
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from supervisor.github.plan import Plan
+from supervisor.github.remote import Remote
+from supervisor.github.runner import Runner, set_outputs
+
+
+class Artifact:
+    def __init__(self, runner: Runner, number: int) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix=f"agent-gate-{number}-", dir=runner.temp))
+        self._bundle = self._folder / "work.bundle"
+        self.name = self._folder.name
+        # Now, so that it is uploaded even if this process is killed.
+        set_outputs(artifact_name=self.name, artifact_path=self._folder)
+
+    @property
+    def holds_commits(self) -> bool:
+        return self._bundle.exists()
+
+    def keep_record(self, folder: Path) -> None:
+        shutil.copytree(folder, self._folder / "record", symlinks=True)
+
+    def keep_report(self, report: str) -> None:
+        (self._folder / "report.md").write_text(report, encoding="utf-8")
+
+    async def keep_commits(self, remote: Remote, plan: Plan, head: str) -> None:
+        # Not under refs/heads, where a continued branch marks what GitHub already has.
+        await remote.git("update-ref", "--no-deref", "HEAD", head)
+        await remote.git("bundle", "create", "--quiet", self._bundle, "HEAD", f"^{plan.start}")
+
+    async def keep_lfs_files(self, remote: Remote, plan: Plan, head: str) -> bool:
+        """Whether there were any. A push without git-lfs sends their pointers only."""
+        patches = await remote.git("log", "--patch", "-G^oid sha256:", f"{plan.start}..{head}")
+        for oid in re.findall(r"^\+oid sha256:([0-9a-f]{64})$", patches.decode("latin-1"), re.M):
+            place = Path("lfs", "objects", oid[:2], oid[2:4], oid)
+            if (remote.checkout / place).is_file():
+                (self._folder / place).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(remote.checkout / place, self._folder / place)
+        return (self._folder / "lfs").exists()
+
+    def drop_commits(self) -> None:
+        self._bundle.unlink()

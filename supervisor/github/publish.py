@@ -1,0 +1,58 @@
+"""From the loop's record to a branch and a pull request, keeping the work safe at each step."""
+
+import functools
+from pathlib import Path
+
+import trio
+
+from supervisor.github.api import GitHub
+from supervisor.github.artifact import Artifact
+from supervisor.github.outcome import Outcome
+from supervisor.github.plan import Plan
+from supervisor.github.pull_request import mark_pull, prepare_for_push, write_pull
+from supervisor.github.remote import Remote
+from supervisor.trees.git import Git
+
+_LFS_NOTE = (
+    "The change adds Git LFS files, which the Action does not upload: copy `lfs/` from the "
+    "artifact into your clone's `.git/`, and run `git lfs push origin` on the branch."
+)
+
+
+async def publish(
+    github: GitHub, remote: Remote, plan: Plan, artifact: Artifact, outcome: Outcome
+) -> None:
+    record = outcome.record
+    head = record.head if record.branch else None
+    with trio.CancelScope(shield=True):
+        await _keep(remote, plan, artifact, outcome, head)
+    gated = record.history and record.result in ("passed", "escalated", "failed")
+    if not (head or (plan.pull and gated)):
+        return  # There is nothing new to say of a pull request, so the comment has the report.
+    pull = await prepare_for_push(github, plan.pull, record) if plan.pull else None
+    # With no new commit this sends nothing, but still fails if the branch has moved on.
+    await remote.push(head or plan.start, plan.branch, plan.start if pull else None)
+    outcome.pushed_to = plan.branch
+    if head:
+        artifact.drop_commits()
+    outcome.pull_number = pull.number if pull else None
+    report = functools.partial(outcome.report, in_pull=True)
+    pull = await write_pull(github, plan, pull, record, report)
+    outcome.pull_number = pull.number
+    await mark_pull(github, pull, record)
+
+
+async def _keep(
+    remote: Remote, plan: Plan, artifact: Artifact, outcome: Outcome, head: str | None
+) -> None:
+    """Before any call to GitHub: a cancelled job may be killed in the middle of one."""
+    record = outcome.record
+    if head:
+        await artifact.keep_commits(remote, plan, head)
+        if await artifact.keep_lfs_files(remote, plan, head):
+            record.notes.append(_LFS_NOTE)
+        # A self-hosted runner keeps its workspace from job to job.
+        await Git(remote.checkout)("update-ref", "-d", f"refs/heads/{record.branch}", head)
+    if record.folder:
+        artifact.keep_record(Path(record.folder))
+    outcome.save()

@@ -1,0 +1,93 @@
+"""What a runner hands a step, and what the step hands back: outputs, a log and a summary."""
+
+import functools
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from gates.secrets import Masker
+from supervisor.errors import RunError
+from supervisor.report.text import one_line
+from supervisor.settings import KEY_NAMES
+
+# A summary over 1 MiB is dropped, and a character takes up to 4 bytes.
+SUMMARY_CHARACTERS = 250_000
+
+
+@dataclass(frozen=True)
+class Runner:
+    event_name: str
+    event_path: Path
+    repository: str
+    workspace: Path
+    temp: Path
+    server_url: str
+    api_url: str
+    graphql_url: str
+    run_id: str
+
+    @classmethod
+    def from_environment(cls) -> "Runner":
+        api_url = os.environ.get("GITHUB_API_URL") or "https://api.github.com"
+        return cls(
+            event_name=_required("GITHUB_EVENT_NAME"),
+            event_path=Path(_required("GITHUB_EVENT_PATH")),
+            repository=_required("GITHUB_REPOSITORY"),
+            workspace=Path(_required("GITHUB_WORKSPACE")),
+            temp=Path(os.environ.get("RUNNER_TEMP") or os.environ.get("TMPDIR") or "/var/tmp"),
+            server_url=os.environ.get("GITHUB_SERVER_URL") or "https://github.com",
+            api_url=api_url,
+            graphql_url=os.environ.get("GITHUB_GRAPHQL_URL")
+            or f"{api_url.removesuffix('/v3')}/graphql",
+            run_id=os.environ.get("GITHUB_RUN_ID", ""),
+        )
+
+    @property
+    def repository_url(self) -> str:
+        return f"{self.server_url}/{self.repository}"
+
+    @property
+    def run_url(self) -> str:
+        return f"{self.repository_url}/actions" + (f"/runs/{self.run_id}" if self.run_id else "")
+
+
+def given(name: str) -> str | None:
+    """An input, or None if it is unset or empty."""
+    value = os.environ.get(f"INPUT_{name.upper()}", "")
+    return value if value.strip() else None
+
+
+def mask(text: str) -> str:
+    return _masker(*((given(name) or "").strip() for name in KEY_NAMES)).mask(text)
+
+
+def log(text: str) -> None:
+    print(f"agent-gate: {one_line(mask(text))}", file=sys.stderr, flush=True)
+
+
+def annotate_error(text: str) -> None:
+    """Shows on the run's page, where a reader looks first."""
+    print(f"::error::{one_line(mask(text)).replace('%', '%25')}", flush=True)
+
+
+def set_outputs(**outputs: object) -> None:
+    if path := os.environ.get("GITHUB_OUTPUT"):
+        with open(path, "a", encoding="utf-8") as file:
+            file.writelines(f"{name}={one_line(str(value))}\n" for name, value in outputs.items())
+
+
+def set_summary(markdown: str) -> None:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        Path(path).write_text(markdown, encoding="utf-8")
+
+
+@functools.cache
+def _masker(*keys: str) -> Masker:
+    return Masker(keys)
+
+
+def _required(name: str) -> str:
+    if value := os.environ.get(name):
+        return value
+    raise RunError(f"{name} is not set: `action` is for GitHub Actions, so use `run` elsewhere.")

@@ -1,0 +1,141 @@
+"""The stand-in GitHub's issues and pull requests, and the rules of its API."""
+
+import itertools
+import re
+from urllib.parse import unquote
+
+from tests.standins.github_git import git
+
+REPOSITORY = "example/calc"
+BOT = {"login": "github-actions[bot]", "type": "Bot"}
+
+
+class Refused(Exception):
+    def __init__(self, status, message, *errors):
+        self.status = status
+        self.body = {"message": message, "errors": [{"message": error} for error in errors]}
+
+
+def user(login):
+    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+class Rest:
+    def __init__(self, bare):
+        self.bare = bare
+        self.permissions = {"writer": "write", "admin": "admin", "stranger": "read"}
+        self.threads = {}  # Issues and pull requests, by number.
+        self.comments, self.reviews, self.line_comments = [], [], []
+        self.acting_as = BOT
+        self.has_drafts = self.may_open_pulls = True
+        self.counts_bytes = False
+        self._ids = itertools.count(1000)
+
+    @property
+    def pulls(self):
+        return [thread for thread in self.threads.values() if "head" in thread]
+
+    def add_issue(self, title, body, number=None):
+        number = number or max(self.threads, default=0) + 1
+        issue = {"number": number, "title": title, "body": body, "state": "open", "labels": []}
+        self.threads[number] = issue
+        return issue
+
+    def add_pull(self, branch, body="", *, source=REPOSITORY, title="A change", draft=False):
+        pull = self.add_issue(title, body)
+        head = {"ref": branch, "repo": source and {"full_name": source}}
+        pull |= {"node_id": f"PR_{pull['number']}", "head": head, "draft": draft}
+        pull["pull_request"] = {}
+        return pull
+
+    def add_comment(self, number, login, body, to=None, **more):
+        id_ = next(self._ids)
+        comment = {"id": id_, "thread": number, "user": login and user(login), "body": body}
+        comment |= {"submitted_at" if "state" in more else "created_at": f"T{id_}", **more}
+        (self.comments if to is None else to).append(comment)
+        return comment
+
+    def labels(self, number):
+        return {label["name"] for label in self.threads[number]["labels"]}
+
+    def route(self, method, path, query, body):
+        number = int(found[1]) if (found := re.match(r"/(?:issues|pulls)/(\d+)", path)) else None
+        if number is not None and number not in self.threads:
+            raise Refused(404, "Not Found")
+        thread = self.threads.get(number)
+        match method, *path.split("/")[1:]:
+            case "GET", "collaborators", login, "permission" if unquote(login) in self.permissions:
+                return {"permission": self.permissions[unquote(login)]}
+            case "GET", "issues", _:
+                return thread
+            case "GET", "pulls", _ if "head" in thread:
+                return thread
+            case "GET", "pulls":
+                return self._open_pulls(query["head"].partition(":")[2])
+            case "POST", "pulls":
+                return self._open(body)
+            case "PATCH", "pulls", _:
+                thread["body"] = self._checked(body["body"])
+                return thread
+            case "GET", "issues", _, "comments":
+                return [comment for comment in self.comments if comment["thread"] == number]
+            case "GET", "pulls", _, "reviews" | "comments" as kind:
+                listed = self.reviews if kind == "reviews" else self.line_comments
+                return [comment for comment in listed if comment["thread"] == number]
+            case "POST", "issues", _, "comments":
+                return self.add_comment(
+                    number, self.acting_as["login"], self._checked(body["body"])
+                )
+            case "PATCH", "issues", "comments", id_:
+                for comment in self.comments:
+                    if comment["id"] == int(id_):
+                        comment["body"] = self._checked(body["body"])
+                        return comment
+            case "POST", "issues", _, "labels":
+                return self._label(thread, self.labels(number) | set(body["labels"]))
+            case "DELETE", "issues", _, "labels", name if unquote(name) in self.labels(number):
+                return self._label(thread, self.labels(number) - {unquote(name)})
+        raise Refused(404, "Not Found")
+
+    def graphql(self, body):
+        asked = re.search(r"\{(\w+)\(input:\{pullRequestId:\$id\}\)", body["query"])[1]
+        draft = {"markPullRequestReadyForReview": False, "convertPullRequestToDraft": True}[asked]
+        (pull,) = (pull for pull in self.pulls if pull["node_id"] == body["variables"]["id"])
+        if draft and not self.has_drafts:
+            return {"data": None, "errors": [{"message": "Draft pull requests are not supported"}]}
+        pull["draft"] = draft
+        return {"data": {asked: {"pullRequest": {"id": pull["node_id"]}}}}
+
+    def _label(self, thread, names):
+        thread["labels"] = [{"name": name} for name in sorted(names)]
+        return thread["labels"]
+
+    def _open_pulls(self, branch):
+        ours = {"ref": branch, "repo": {"full_name": REPOSITORY}}
+        return [pull for pull in self.pulls if pull["head"] == ours and pull["state"] == "open"]
+
+    def _open(self, body):
+        if not self.may_open_pulls:
+            raise Refused(
+                403, "GitHub Actions is not permitted to create or approve pull requests."
+            )
+        ref = f"refs/heads/{body['head']}"
+        problems = {
+            "head is invalid": not git(
+                self.bare, "for-each-ref", f"--no-merged={body['base']}", ref
+            ),
+            "title is too long": len(body["title"]) > 256,
+            "A pull request already exists for this branch.": self._open_pulls(body["head"]),
+            "Draft pull requests are not supported": body.get("draft") and not self.has_drafts,
+        }
+        if found := [problem for problem, holds in problems.items() if holds]:
+            raise Refused(422, "Validation Failed", *found)
+        text, draft = self._checked(body["body"]), body.get("draft", False)
+        return self.add_pull(body["head"], text, title=body["title"], draft=draft)
+
+    def _checked(self, text):
+        if len(text.encode() if self.counts_bytes else text) > 65_536:
+            raise Refused(
+                422, "Validation Failed", "Body is too long (maximum is 65536 characters)"
+            )
+        return text

@@ -1,0 +1,32 @@
+import os
+from unittest import mock
+
+import pytest
+import trio
+
+from supervisor.github.action import run_action
+from tests.standins.github import GitHub
+from tests.supervisor.github.hosted import Hosted, ScriptedLoop
+
+
+@pytest.fixture
+def github(tmp_path):
+    with GitHub(tmp_path / "remote.git") as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def hosted(github, tmp_path):
+    return Hosted(github, tmp_path)
+
+
+@pytest.fixture
+def act(hosted, capsys):
+    """Runs the Action in this process, around a scripted loop."""
+
+    def run(event, loop=None, **inputs):
+        with mock.patch.dict(os.environ, hosted.variables(event, **inputs), clear=True):
+            exit_code = trio.run(run_action, loop or ScriptedLoop())
+        return hosted.step(exit_code, "".join(capsys.readouterr()))
+
+    return run

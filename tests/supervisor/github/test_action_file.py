@@ -1,0 +1,61 @@
+"""action.yml, the reusable workflow and the pinned requirements, held to the code."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from supervisor.settings import KEY_NAMES, Settings, parse_settings
+
+ROOT = Path(__file__).parents[3]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+KEYS = {name.lower() for name in KEY_NAMES}
+
+
+def test_the_inputs_are_the_settings_with_their_defaults():
+    inputs = ACTION["inputs"]
+    assert inputs.keys() == {*Settings.model_fields, *KEYS, "issue_number"}
+    defaults = {name: inputs[name].get("default") for name in Settings.model_fields}
+    assert parse_settings(defaults | {"checks": "true"}) == Settings(checks=["true"])
+    for name, field in Settings.model_fields.items():
+        assert (defaults[name] is not None) == isinstance(field.default, int | float | str), name
+
+
+def test_inputs_reach_the_last_shell_step_alone_and_never_as_script():
+    steps = ACTION["runs"]["steps"]
+    gate = [step for step in steps if "run" in step][-1]
+    for name in ACTION["inputs"]:
+        assert gate["env"][f"INPUT_{name.upper()}"] == f"${{{{ inputs.{name} }}}}"
+    assert not any(re.search(r"inputs\.|token", str(step)) for step in steps if step is not gate)
+    assert not any("${{" in step.get("run", "") for step in steps)
+    assert ACTION["outputs"].keys() == {"result", "pr_number", "rounds", "cost_usd"}
+
+
+def test_the_reusable_workflow_passes_every_input_on():
+    workflow = yaml.safe_load((ROOT / ".github/workflows/agent.yml").read_text())
+    passed = workflow["jobs"]["agent"]["steps"][-1]["with"]
+    assert passed.keys() == ACTION["inputs"].keys()
+    assert all(passed[name] == f"${{{{ inputs.{name} }}}}" for name in passed.keys() - KEYS)
+
+
+def test_other_actions_are_pinned_by_commit():
+    files = [ROOT / "action.yml", *ROOT.glob(".github/workflows/*"), *ROOT.glob("examples/*.yml")]
+    used = [name for file in files for name in re.findall(r"uses: (\S+)", file.read_text())]
+    others = [name for name in used if not name.startswith(("./", "OWNER/"))]
+    assert others
+    assert all(re.search("@[0-9a-f]{40}$", name) for name in others)
+
+
+def test_the_pins_satisfy_pyproject():
+    text = (ROOT / "requirements/action.txt").read_text()
+    pins = re.findall(r"^([\w-]+)==(\S+).*\\\n +--hash=sha256:", text, re.MULTILINE)
+    unused = re.findall(r"^[\w-]+", (ROOT / "requirements/unused.in").read_text(), re.MULTILINE)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for needed in map(Requirement, project["dependencies"]):
+        versions = [version for name, version in pins if name == canonicalize_name(needed.name)]
+        assert bool(versions) != (needed.name in unused), "Run scripts/pin-requirements."
+        assert all(version in needed.specifier for version in versions)
+    assert "://" not in text
