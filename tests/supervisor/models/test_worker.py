@@ -1,5 +1,6 @@
 """Starting a worker, and what the supervisor does with one that misbehaves."""
 
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -106,3 +107,13 @@ def test_importing_the_package_loads_nothing_slow():
     slow = {"httpx", "genai_prices", "typesafe_sdk", "claude_agent_sdk", "anthropic"}
     assert "supervisor.models" in loaded.split()
     assert not slow & set(loaded.split())
+
+
+async def test_missing_bytecode_is_written_once(monkeypatch, tmp_path):
+    find, copy = runtime._package, tmp_path / "agents"
+    shutil.copytree(find("agents"), copy, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(runtime, "_package", lambda name: copy if name == "agents" else find(name))
+    assert runtime.lacks_bytecode()
+    await runtime.write_bytecode()
+    assert not runtime.lacks_bytecode()
+    assert list(copy.glob("__pycache__/worker.*.pyc"))
