@@ -9,7 +9,7 @@ import trio
 
 from supervisor.github.api import GitHub
 from supervisor.github.comment import MARK
-from supervisor.github.guidance import gather_guidance
+from supervisor.github.guidance import can_write, gather_guidance
 from supervisor.github.page_text import page_text, without_invisibles
 from supervisor.github.remote import Remote
 from supervisor.github.shapes import Pull, Thread
@@ -39,8 +39,10 @@ def issue_mark(issue: Issue) -> str:
 
 async def open_pull(github: GitHub, repository: str, branch: str) -> Pull | None:
     found = await github.pages(f"/pulls?state=open&head={repository.partition('/')[0]}:{branch}")
-    pulls = (pull for pull in map(Pull.of, found) if pull.head.ref == branch)
-    return next((pull for pull in pulls if _is_from(repository, pull)), None)
+    for pull in map(Pull.of, found):
+        if pull.head.ref == branch and _is_from(repository, pull) and await _is_ours(github, pull):
+            return pull
+    return None
 
 
 async def make_plan(github: GitHub, remote: Remote, repository: str, trigger: Trigger) -> Plan:
@@ -93,7 +95,7 @@ async def _issue_behind(github: GitHub, repository: str, pull: Pull) -> Thread:
             "comment `/agent` on an issue instead."
         )
     number = _issue_number(pull.head.ref)
-    if number is None:
+    if number is None or not await _is_ours(github, pull):
         raise Skipped(
             "The agent continues only its own pull requests, on branches named `agent/issue-N`: "
             "comment `/agent` on an issue instead."
@@ -116,6 +118,11 @@ def _issue(thread: Thread, guidance: str = "") -> Issue:
 def _issue_number(branch: str) -> int | None:
     named = _AGENT_BRANCH.fullmatch(branch)
     return int(named[1]) if named else None
+
+
+async def _is_ours(github: GitHub, pull: Pull) -> bool:
+    """Any reader can open a pull request from our branch, and could then rewrite its report."""
+    return pull.user is not None and (pull.user.type == "Bot" or await can_write(github, pull.user))
 
 
 def _is_from(repository: str, pull: Pull) -> bool:

@@ -74,6 +74,7 @@ class Pull(Shape):
     node_id: str
     state: str
     head: Head
+    user: User | None = None
     draft: bool = False
     body: str | None = None
     labels: tuple[Label, ...] = ()

@@ -118,8 +118,9 @@ def _commits(record: Record) -> str:
 
 def _cost(record: Record) -> str:
     cap = "" if record.max_cost_usd is None else f" of at most ${record.max_cost_usd:.2f}"
-    roles = [f"{sentence(role)} {_dollars(usd)}" for role, usd in record.cost_by_role.items()]
-    return f"{_dollars(record.cost_usd)}{cap} for Claude" + (f" ({', '.join(roles)})" * bool(roles))
+    roles = [f"{role} {_dollars(usd)}" for role, usd in record.cost_by_role.items() if usd]
+    by_role = f" ({', '.join(roles)})" if roles else ""
+    return f"{_dollars(record.cost_usd)}{cap} for Claude{by_role}"
 
 
 def _dollars(usd: float) -> str:

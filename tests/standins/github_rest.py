@@ -45,7 +45,7 @@ class Rest:
         pull = self.add_issue(title, body)
         head = {"ref": branch, "repo": source and {"full_name": source}}
         pull |= {"node_id": f"PR_{pull['number']}", "head": head, "draft": draft}
-        pull["pull_request"] = {}
+        pull |= {"pull_request": {}, "user": self.acting_as}
         return pull
 
     def add_comment(self, number, login, body, to=None, **more):

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.standins.github_git import commit, git
+from tests.standins.github_rest import user
 from tests.supervisor.github.hosted import ScriptedLoop
 
 
@@ -78,6 +79,15 @@ def test_a_commit_made_during_the_run_is_never_overwritten(hosted, github, act, 
     assert (step.exit_code, hosted.tip()) == (2, theirs[0])
     assert "someone else moved the branch" in hosted.our_comments()[-1]
     assert "agent:passed" not in github.labels(8)
+
+
+@pytest.mark.parametrize(("author", "continued"), [("admin", True), ("stranger", False)])
+def test_a_pull_request_whose_report_a_reader_could_edit_is_not_ours(
+    hosted, act, pull, author, continued
+):
+    pull["user"] = user(author)
+    assert (act(hosted.commented(on=8)).outputs["result"] != "skipped") == continued
+    assert (act(hosted.labelled(), ScriptedLoop("failed")).outputs["pr_number"] == "8") == continued
 
 
 def test_a_pull_request_closed_during_the_run_gets_no_push(hosted, act, pull):

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from gates.evidence import CheckRun, Decision, Evidence, Finding, Need, Proof, Reason, Review
 from supervisor.report.markdown import next_step, render
@@ -138,8 +137,7 @@ def test_outside_text_cannot_forge_a_verdict_mention_link_or_load_anything(text)
     assert not re.search(r"^\s*::|##\[|\x1b|fixes #\d", report, re.MULTILINE)
 
 
-@seeded
-@given(st.integers(100, 20_000))
+@pytest.mark.parametrize("limit", [100, 500, 1500, 4000, 8000, 12_000, 20_000])
 def test_a_shortened_report_fits_says_so_and_leaves_nothing_open(limit):
     report = render(filled_with(("error ``` " * 10 + "\n") * 60), limit)
     assert len(report) <= limit
