@@ -75,6 +75,8 @@ def command(
         *("--dir", f"{_STAGE}/proc", "--dir", f"{_STAGE}/dev"),
     ]
     drop = [
+        # bwrap gives up the right to signal another user, even by dying. This shell keeps it.
+        *("/bin/sh", "-c", '"$@"; exit', "sh"),
         *(_program("setpriv"), f"--reuid={_UNPRIVILEGED_ID}", f"--regid={_UNPRIVILEGED_ID}"),
         *("--clear-groups", "--inh-caps=-all", "--pdeathsig=KILL"),
     ]

@@ -18,12 +18,13 @@ async def first_limit_met(jail: Jail, init_pid: int) -> Limit:
     disk = next((mount.source for mount in jail.mounts if mount.writable), None)
     free_at_start = _free(disk) if disk else 0
     # On a disk that is nearly full already, a jail may still use half of what is left.
-    floor = max(free_at_start - jail.limits.disk_bytes, min(_DISK_RESERVE, free_at_start // 2))
+    floor = min(_DISK_RESERVE, free_at_start // 2)
     while True:
         await trio.sleep(_POLL_SECONDS)
-        if disk and _free(disk) < floor:
+        free = _free(disk) if disk else 0
+        if free < floor:
             return "disk"
-        if limit := await trio.to_thread.run_sync(_measure, jail, init_pid):
+        if limit := await trio.to_thread.run_sync(_measure, jail, init_pid, free_at_start - free):
             return limit
 
 
@@ -32,11 +33,16 @@ def _free(path: Path) -> int:
     return usage.f_bavail * usage.f_frsize
 
 
-def _measure(jail: Jail, init_pid: int) -> Limit | None:
+def _measure(jail: Jail, init_pid: int, disk_growth: int) -> Limit | None:
     try:
-        processes = psutil.Process(init_pid).children(recursive=True)
+        init = psutil.Process(init_pid)
+        processes = init.children(recursive=True)
     except psutil.Error:
         return None
+    # The disk is shared, and what a jail writes it may delete again: it takes both to be sure.
+    most = jail.limits.disk_bytes
+    if disk_growth > most and sum(map(_written, (init, *processes))) > most:
+        return "disk"
     tasks = 0
     resident: dict[psutil.Process, int] = {}
     for process in processes:
@@ -50,6 +56,15 @@ def _measure(jail: Jail, init_pid: int) -> Limit | None:
     if sum(resident.values()) > allowed and sum(map(_share, resident.items())) > allowed:
         return "memory"
     return None
+
+
+def _written(process: psutil.Process) -> int:
+    """By it, and by the children that it has waited for."""
+    try:
+        counters = process.io_counters()
+    except psutil.Error:
+        return 0
+    return max(counters.write_bytes, counters.write_chars)
 
 
 def _share(entry: tuple[psutil.Process, int]) -> int:

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import itertools
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator
@@ -14,6 +15,7 @@ import trio
 import sandbox
 
 _PREFIX = "agent-gate-scratch-"
+_RESERVE_BYTES = 32 * 1024**2
 
 
 class Scratch:
@@ -24,6 +26,15 @@ class Scratch:
     def folder(self, purpose: str) -> Path:
         """A new, empty folder that jails can write once it is mounted."""
         return jail_folder(self.path / f"{purpose}-{next(self._numbers)}")
+
+    def reserve_room(self) -> None:
+        """Enough to commit the work so far, should something fill the disk."""
+        with (self.path / "reserve").open("wb") as file:
+            size = min(_RESERVE_BYTES, shutil.disk_usage(self.path).free // 8)
+            os.posix_fallocate(file.fileno(), 0, size + 1)
+
+    def release_room(self) -> None:
+        (self.path / "reserve").unlink(missing_ok=True)
 
 
 def jail_folder(path: Path) -> Path:

@@ -19,6 +19,11 @@ class Interrupt:
     async def wait(self) -> None:
         await self._event.wait()
 
+    async def cancel(self, scope: trio.CancelScope) -> None:
+        """Cancel `scope` when a signal comes."""
+        await self.wait()
+        scope.cancel()
+
 
 @contextlib.asynccontextmanager
 async def catch_signals() -> AsyncIterator[Interrupt]:

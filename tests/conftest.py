@@ -5,6 +5,9 @@ from hypothesis import settings
 
 from tests.project import Project
 
+# The clients that run inside the tests' own process must reach the stand-ins directly.
+os.environ["no_proxy"] = "127.0.0.1,localhost"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -205,6 +205,12 @@ class Project:
         result.api, result.jev = api, jev
         return result
 
+    def supervisor_in(self, process):
+        """`process` itself, or its child where it only sets up the ordinary user."""
+        if not self.drops_root:
+            return psutil.Process(process.pid)
+        return next(iter(psutil.Process(process.pid).children()), None)
+
     def survivors(self):
         """Processes that still have one of this project's copies mounted."""
         found = []

@@ -1,5 +1,11 @@
 """The `agent-gate` command."""
 
-from supervisor.cli.commands import main
+import signal
 
-__all__ = ["main"]
+
+def main() -> None:
+    # Until a run begins there is nothing to wrap up, and Python would print a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from supervisor.cli.commands import dispatch
+
+    dispatch()

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -58,7 +57,7 @@ def run(repo: Path, issue_file: Path, as_json: bool, **settings: Any) -> int:
     from supervisor.loop.run import run_loop
 
     job = Job(repo, parse_settings(settings), local_keys(), read_issue(issue_file))
-    return _report(trio.run(_attend, run_loop, job), as_json)
+    return trio.run(_attend, run_loop, job, as_json)
 
 
 @agent_gate.command(epilog=_EXIT_CODES)
@@ -85,7 +84,7 @@ def check(
     issue = read_issue(issue_file) if issue_file else None
     keys = local_keys() if issue else keys_from(os.environ)
     job = Job(repo, parse_settings(settings), keys, issue, head, base)
-    return _report(trio.run(_attend, check_change, job), as_json)
+    return trio.run(_attend, check_change, job, as_json)
 
 
 @agent_gate.command()
@@ -112,12 +111,10 @@ def doctor(repo: Path, **settings: Any) -> int:
     return trio.run(examine, repo, settings)
 
 
-def main() -> None:
+def dispatch() -> None:
     hide_own_secrets()
     if os.geteuid() == 0:
         os.umask(0o022)  # Root's jails run as another user, who must be able to read what we write.
-    # Outside a run there is nothing to wrap up, and Python would print a traceback.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         sys.exit(agent_gate(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -136,11 +133,12 @@ def main() -> None:
 
 
 async def _attend(
-    work: Callable[[Job, Progress, Interrupt], Awaitable[Record]], job: Job
-) -> Record:
+    work: Callable[[Job, Progress, Interrupt], Awaitable[Record]], job: Job, as_json: bool
+) -> int:
     async with catch_signals() as interrupt:
         with open_display(job.settings) as progress:
-            return await work(job, progress, interrupt)
+            record = await work(job, progress, interrupt)
+        return _report(record, as_json)
 
 
 def _report(record: Record, as_json: bool) -> int:

@@ -12,11 +12,11 @@ from gates.wording import code
 from sandbox import Mount
 from supervisor.checks.prover import results
 from supervisor.checks.runner import Checks, Ticket
+from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.commands import Commands
 from supervisor.jails.etc import build_etc
 from supervisor.jails.machine import survey
 from supervisor.jails.places import HOME
-from supervisor.jails.proxy import AllowedHosts
 from supervisor.loop.house_rules import HouseRules, read_house_rules
 from supervisor.loop.job import Job
 from supervisor.loop.journal import Journal

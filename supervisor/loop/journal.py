@@ -37,7 +37,11 @@ class Journal:
     def note(self, text: str) -> None:
         if text not in self.record.notes:
             self.record.notes.append(text)
-            self._progress.note(self.masker.mask(text))
+            self.tell(text)
+
+    def tell(self, text: str) -> None:
+        """For whoever is watching; the record has it in another form."""
+        self._progress.note(self.masker.mask(text))
 
     def open_folder(self) -> Path:
         """Once the input is known to be good. Returns the folder for logs."""
@@ -65,7 +69,7 @@ class Journal:
         self.record.reasons = [Reason("error", "The run did not finish: run it again.")]
         try:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(_cancel_on, interrupt, nursery.cancel_scope)
+                nursery.start_soon(interrupt.cancel, nursery.cancel_scope)
                 await work()
                 nursery.cancel_scope.cancel()
             if not self.concluded:
@@ -91,8 +95,3 @@ class Journal:
                 Path(self.record.folder, "logs/fault.log").write_text(trace, encoding="utf-8")
                 where = " with logs/fault.log from the run's folder"
         return f"agent-gate met a fault of its own ({error!r:.200}): please report it{where}."
-
-
-async def _cancel_on(interrupt: Interrupt, scope: trio.CancelScope) -> None:
-    await interrupt.wait()
-    scope.cancel()

@@ -43,6 +43,7 @@ async def _run(job: Job, journal: Journal) -> None:
     async with open_site(job, checkout) as site:
         workspace = Workspace(site.store, site.scratch)
         mounts = workspace.mounts(writable=True)
+        site.scratch.reserve_room()
         try:
             async with (
                 open_panel(job, site, journal) as panel,
@@ -58,6 +59,7 @@ async def _run(job: Job, journal: Journal) -> None:
                     await _rounds(job, gate, work, fixer)
                 background.cancel_scope.cancel()
         finally:
+            site.scratch.release_room()
             if shell:  # Every jail that could write the tree has ended by now.
                 await _keep_unfinished_round(shell.work, journal)
 
@@ -100,6 +102,7 @@ async def _rounds(job: Job, gate: Gate, work: Work, fixer: Fixer) -> None:
         outcome = await gate.examine(revision, entry, draft.reasons)
         if outcome.verdict != "failed":
             break
+        journal.tell(f"Round {number} failed. {outcome.reasons[0].text}")
         if (failure := feedback.signature(outcome.reasons, revision.tree)) in failures:
             journal.note("The same failure came twice, so no more rounds were spent on it.")
             break
@@ -139,7 +142,7 @@ async def _keep_unfinished_round(work: Work, journal: Journal) -> None:
     if not record.history or record.history[-1].fixer_stop != "interrupted":
         return
     try:
-        await work.commit(record.rounds)
+        await work.rescue(record.rounds)
         record.history[-1].commit = record.head
     except (RunError, OSError, JailError) as error:
         journal.note(f"The unfinished round could not be committed: {code(str(error))}")

@@ -1,6 +1,8 @@
 """The fixer's shell tool, as the supervisor serves it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import trio
 
 from gates import guards
 from gates.decision import how_it_failed
@@ -20,11 +22,14 @@ class Shell:
     gate: Gate
     work: Work
     workspace: Workspace
+    _turn: trio.Lock = field(default_factory=trio.Lock)
 
     async def __call__(self, command: str) -> str:
-        if command.strip() in self.gate.bench.checks.settings.checks:
-            return await self._check(command.strip())
-        return await self._command(command)
+        # One at a time: a check on a newer tree abandons those on older ones.
+        async with self._turn:
+            if command.strip() in self.gate.bench.checks.settings.checks:
+                return await self._check(command.strip())
+            return await self._command(command)
 
     async def take_layer(self) -> None:
         async with self.workspace.lock:
@@ -56,7 +61,7 @@ class Shell:
         trial = await self.gate.start_trial(revision, change, first=command)
         run = await next(t for t in trial.on_change if t.command == command).result()
         if not run.green:
-            bench.checks.abandon_all_but(())
+            bench.checks.abandon_all_but([revision.tree])
         guarded = guards.guard(change, bench.house_rules.policy, self.gate.journal.masker)
         remarks = [
             reason.text for reason in (*draft.reasons, *(guarded.failures if change else ()))

@@ -9,6 +9,7 @@ from gates import guards
 from gates.change import Edits, edits_of
 from gates.evidence import Reason
 from gates.policy import Policy
+from supervisor.errors import RunError
 from supervisor.loop.journal import Journal
 from supervisor.trees import lfs
 from supervisor.trees.diff import changed_entries, read_change
@@ -62,6 +63,16 @@ class Work:
                 await self._land(await self._store.compose(self._tip, step, self._message(number)))
                 lfs.copy_out(self._store.checkout, draft.lfs_objects, self._store.lfs)
         return self._tip, draft
+
+    async def rescue(self, number: int) -> None:
+        """Commit a round that was cut short, even on a full disk."""
+        with trio.CancelScope(shield=True):
+            try:
+                await self.commit(number)
+            except (RunError, OSError):
+                await self._workspace.drop_large_files()
+                await self.commit(number)
+                self._journal.note("Files over 4 MiB were left out of the unfinished round.")
 
     async def put_back(self, draft: Draft) -> None:
         async with self._workspace.lock:

@@ -18,13 +18,16 @@ skipDownloadErrors = true
 """
 
 
-def is_used(checkout: Checkout) -> bool:
-    return (checkout.common_dir / "lfs").is_dir() and bool(
-        shutil.which("git-lfs", path=SYSTEM_PATH)
-    )
+async def is_used(checkout: Checkout) -> bool:
+    """Whether the user's own git would filter files of this repository through LFS."""
+    if not shutil.which("git-lfs", path=SYSTEM_PATH):
+        return False
+    return bool(await checkout.git.maybe("config", "filter.lfs.clean"))
 
 
 async def copy_in(checkout: Checkout, commit: str, storage: Path) -> None:
+    if not (checkout.common_dir / "lfs/objects").is_dir():
+        return
     for line in (await checkout.git.line("lfs", "ls-files", "--long", commit)).splitlines():
         oid = line[:64]
         name = Path("objects", oid[:2], oid[2:4], oid)

@@ -37,7 +37,7 @@ class Store:
         # Jailed git writes here, and nowhere else in the store.
         self.snapshots = jail_folder(self.path / "snapshots")
         self.lfs = jail_folder(self.path / "lfs")
-        self.uses_lfs = lfs.is_used(checkout)
+        self.uses_lfs = False
         self.private_ignore_rules = b""
         self.empty_blob = hashlib.new(checkout.object_format, b"blob 0\0").hexdigest()
         self.git = Git(self.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self.snapshots)})
@@ -75,6 +75,7 @@ class Store:
             stdin=b"\n".join(wanted) + b"\n",
         )
         self.private_ignore_rules = await self.checkout.private_ignore_rules()
+        self.uses_lfs = await lfs.is_used(self.checkout)
 
     async def revision(self, commit: str) -> Revision:
         return Revision(commit, await self.git.line("rev-parse", f"{commit}^{{tree}}"))

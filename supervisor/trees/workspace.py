@@ -41,6 +41,10 @@ class Workspace(Copy):
         tree = await self.script(_SNAPSHOT, *layer, env=_SNAPSHOT_ENV, may_snapshot=True)
         return tree.decode().strip()
 
+    async def drop_large_files(self) -> None:
+        """Of those that the fixer wrote: a runaway's output must not cost the rest of the work."""
+        await self.script("find tree -type f -size +4M -newer git/index -delete")
+
     async def put_back(self, originals: Edits) -> None:
         await self.remove(f"tree/{path}" for path, entry in originals.items() if entry is None)
         if names := joined(path for path, entry in originals.items() if entry):

@@ -8,6 +8,7 @@ from tests.standins.server import Cut, Drop, HttpError, Nonsense, Stall, StandIn
 __all__ = ["Cut", "Drop", "HttpError", "Jev", "Nonsense", "Stall"]
 
 VERSION = "jev-1.13.0"
+_MODELS = "/v1/models"
 _BYTES_PER_TOKEN = 3
 _STATE_TOKENS = 32_000
 
@@ -39,6 +40,10 @@ class Jev(StandIn):
         if isinstance(fault, Cut):
             exchange.send(200, {"model": VERSION, "answers": {}}, cut=True)
             return
+        if request.path == _MODELS:
+            model = {"name": VERSION, "description": "A stand-in", "release_date": "2026-01-01"}
+            exchange.send(200, {"models": [model]})
+            return
         with self.lock:
             questions = request.body["questions"].items()
             answers = {name: self._answer(name, question) for name, question in questions}
@@ -61,10 +66,12 @@ class Jev(StandIn):
 
     def _refusal(self, request):
         body = request.body
-        if request.path != "/v1/systemone":
+        if request.path not in ("/v1/systemone", _MODELS):
             return refusal(404, "Not Found")
         if request.headers.get("authorization") != f"Bearer {self.key}":
             return refusal(401, "Invalid API key")
+        if request.path == _MODELS:
+            return None
         if not isinstance(body, dict) or not isinstance(body.get("state"), str | dict | list):
             return _invalid("state")
         if body.get("model") not in ("jev-latest", VERSION):

@@ -76,6 +76,8 @@ class Exchange(BaseHTTPRequestHandler):
         finally:
             self.record.ended = time.monotonic()
 
+    do_GET = do_POST
+
     def begin(self, status, headers):
         self.record.status = status
         self.send_response(status)

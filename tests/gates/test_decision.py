@@ -1,0 +1,222 @@
+import copy
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gates import decision, feedback
+from gates.evidence import CheckRun, Evidence, Finding, Need, Proof, Reason, Review
+from gates.policy import Policy
+from gates.questions import INTAKE, PRE_CHECK, Answer, checked_answer
+
+GREEN = CheckRun("test", "tree", 0, 1.0, "ok")
+RED = replace(GREEN, exit_code=1, output="AssertionError")
+LACKING = replace(RED, needs=(Need("allowed_hosts", "api.example.com"),))
+RANK = {"failed": 0, "escalated": 1, "passed": 2}
+
+
+def answer(name, confidence=0.95, **chances):
+    chances = {key.lstrip("_"): chance for key, chance in chances.items()}
+    return {name: checked_answer((INTAKE | PRE_CHECK)[name], chances, confidence)}
+
+
+def good():
+    return Evidence(
+        judged=True,
+        intake=answer("clarity", clear=1)
+        | answer("kind", bug=1)
+        | answer("risk", _0=1)
+        | answer("untestable", false=1),
+        guard_failures=[],
+        checks=[GREEN],
+        proof=Proof(
+            tests=("test_a.py",),
+            harness=("Makefile",),
+            sources=("a.py",),
+            baseline=[GREEN],
+            new_tests_on_base=[RED],
+            old_tests_on_change=[GREEN],
+            old_harness_on_change=[GREEN],
+        ),
+        pre_check=answer("addresses", yes=1) | answer("unrelated", none=1) | answer("tests", _3=1),
+        review=Review("model", []),
+    )
+
+
+def setting(**fields):
+    return lambda evidence: vars(evidence).update(copy.deepcopy(fields))
+
+
+def in_proof(**fields):
+    return lambda evidence: evidence.proof and vars(evidence.proof).update(fields)
+
+
+def answering(stage, given):
+    return lambda evidence: (getattr(evidence, stage) or {}).update(given)
+
+
+def finding(severity, chance):
+    def add(evidence):
+        if review := evidence.review:
+            review.chances |= {} if chance is None else {len(review.findings): chance}
+            review.findings.append(Finding("a.py", 1, severity, "Title", "Detail"))
+
+    return add
+
+
+def adding(field, item):
+    return lambda evidence: (
+        (getattr(evidence, field) is None) or getattr(evidence, field).append(item)
+    )
+
+
+def decided(*steps):
+    evidence = good()
+    for step in steps:
+        step(evidence)
+    return decision.decide(evidence, Policy())
+
+
+NO_BITE = in_proof(new_tests_on_base=[GREEN], sources_emptied=[RED])
+NO_TEST_FILE = in_proof(tests=(), harness=(), new_tests_on_base=[], sources_emptied=[RED])
+NOT_DUE = answering("intake", answer("untestable", true=0.5, false=0.5))
+KEYLESS = setting(judged=False, intake=None, pre_check=None, review=None)
+RED_ON_BASE = in_proof(baseline=[RED], baseline_again=[RED], new_tests_on_base=[RED])
+
+
+@pytest.mark.parametrize(
+    ("steps", "verdict", "proven"),
+    [
+        ([], "passed", True),
+        ([KEYLESS], "passed", True),
+        ([adding("guard_failures", Reason("guards", "No."))], "failed", True),
+        ([setting(checks=[RED])], "failed", False),
+        ([setting(checks=[replace(GREEN, limit="time")])], "failed", False),
+        ([setting(checks=[LACKING])], "escalated", False),
+        ([NO_BITE], "failed", False),
+        ([NO_BITE, NOT_DUE], "passed", False),
+        ([NO_BITE, answering("intake", answer("kind", refactor=1))], "passed", False),
+        ([NO_BITE, NOT_DUE, in_proof(sources_emptied=[GREEN])], "escalated", False),
+        ([NO_BITE, NOT_DUE, in_proof(sources=())], "escalated", False),
+        ([NO_BITE, KEYLESS], "escalated", False),
+        ([NO_TEST_FILE], "escalated", False),
+        ([NO_TEST_FILE, answering("pre_check", answer("tests", _0=0.7, _1=0.3))], "failed", False),
+        ([NO_TEST_FILE, KEYLESS, in_proof(sources=(), docs_only=True)], "passed", False),
+        ([in_proof(new_tests_on_base=[replace(RED, limit="time")])], "passed", True),
+        ([in_proof(new_tests_on_base=[replace(RED, limit="disk")])], "failed", False),
+        ([in_proof(new_tests_on_base=[replace(RED, failed_setup="npm ci")])], "failed", False),
+        ([in_proof(old_tests_on_change=[RED])], "escalated", False),
+        ([in_proof(old_harness_on_change=[RED])], "escalated", False),
+        ([RED_ON_BASE], "passed", True),
+        ([RED_ON_BASE, in_proof(baseline_again=[GREEN])], "failed", False),
+        ([answering("pre_check", answer("addresses", no=1))], "failed", True),
+        ([answering("pre_check", answer("addresses", 0.7, yes=0.79, no=0.21))], "failed", True),
+        ([answering("pre_check", answer("addresses", 0.7, yes=0.8, no=0.2))], "passed", True),
+        ([answering("pre_check", answer("addresses", 0.69, no=1))], "escalated", True),
+        ([answering("pre_check", answer("unrelated", some=1))], "failed", True),
+        ([answering("pre_check", answer("unrelated", 0.69, none=1))], "escalated", True),
+        ([finding("major", 0.5)], "failed", True),
+        ([finding("blocker", 0.35)], "escalated", True),
+        ([finding("blocker", None)], "escalated", True),
+        ([finding("blocker", 0.34), finding("minor", None)], "passed", True),
+        ([adding("doubts", Reason("judge", "Down."))], "escalated", True),
+    ],
+)
+def test_the_table_of_verdicts(steps, verdict, proven):
+    outcome = decided(*steps)
+    assert (outcome.verdict, outcome.proven) == (verdict, proven)
+    assert bool(outcome.reasons) == (verdict != "passed")
+
+
+WORSE = [
+    adding("guard_failures", Reason("guards", "No.")),
+    adding("doubts", Reason("guards", "Unsure.")),
+    adding("checks", RED),
+    adding("checks", LACKING),
+    in_proof(new_tests_on_base=[GREEN]),
+    in_proof(old_tests_on_change=[RED]),
+    in_proof(old_harness_on_change=[RED]),
+    in_proof(sources_emptied=[GREEN]),
+    in_proof(edits_old_tests=True),
+    answering("pre_check", answer("addresses", no=1)),
+    answering("pre_check", answer("unrelated", some=1)),
+    answering("pre_check", answer("tests", _0=1)),
+    *(finding("major", chance) for chance in (0.1, 0.4, 0.9, None)),
+]
+CIRCUMSTANCES = [NO_BITE, NO_TEST_FILE, NOT_DUE, KEYLESS, RED_ON_BASE, in_proof(sources=())]
+HISTORIES = st.lists(st.sampled_from([*CIRCUMSTANCES * 3, *WORSE]), max_size=4)
+
+
+@settings(max_examples=500)
+@given(HISTORIES, st.sampled_from(WORSE))
+def test_worse_evidence_never_gives_a_better_verdict(history, worse):
+    before, after = decided(*history), decided(*history, worse)
+    assert RANK[after.verdict] <= RANK[before.verdict]
+    assert after.proven <= before.proven
+
+
+MISSING = [
+    *(setting(**{name: None}) for name in ("guard_failures", "checks", "proof")),
+    *(setting(judged=True, **{name: None}) for name in ("intake", "pre_check", "review")),
+    setting(checks=[]),
+    setting(judged=True, pre_check=answer("addresses", yes=1)),
+    in_proof(baseline=[]),
+    in_proof(tests=("test_a.py",), old_tests_on_change=[]),
+    in_proof(tests=("test_a.py",), harness=("Makefile",), old_harness_on_change=[]),
+    in_proof(sources=("a.py",), new_tests_on_base=[], baseline_again=[], sources_emptied=[]),
+    adding("checks", replace(GREEN, command="a check that the proof never ran")),
+]
+
+
+@settings(max_examples=500)
+@given(HISTORIES, st.sampled_from(MISSING))
+def test_missing_evidence_never_passes(history, missing):
+    assert decided(*history, missing).verdict != "passed"
+
+
+@given(HISTORIES)
+def test_the_note_has_no_scores(history):
+    outcome = decided(*history)
+    note = feedback.note(outcome.reasons, [])
+    assert all(reason.text in note for reason in outcome.reasons)
+    assert "0." not in note
+    assert "threshold" not in note
+
+
+def test_the_same_failure_is_told_from_another_by_its_content():
+    def signature(detail, tree="one"):
+        return feedback.signature([Reason("checks", "It failed.", detail)], tree)
+
+    assert signature("1 != 2 in 0.12s at 0x7f00aa11") == signature(
+        "1 != 2 in 3s at 0x7f00bb22", "two"
+    )
+    assert signature("1 != 2") != signature("1 != 3")
+    assert signature("") == signature("") != signature("", "two")
+
+
+@pytest.mark.parametrize(
+    ("given", "stops"),
+    [
+        (answer("kind", 0.1, unclear=0.4, bug=0.3, feature=0.3), True),
+        (answer("clarity", 0.7, needs_info=1), True),
+        (answer("clarity", 0.69, needs_info=1), False),
+    ],
+)
+def test_needs_info(given, stops):
+    assert bool(decision.missing_info(good().intake | given, 0.7)) == stops
+
+
+def test_high_risk_starts_at_one_and_a_half():
+    assert decision.is_high_risk(answer("risk", _1=0.5, _2=0.5))
+    assert not decision.is_high_risk(answer("risk", _1=0.51, _2=0.49))
+
+
+@given(st.dictionaries(st.sampled_from(["yes", "partly", "no", "maybe"]), st.floats()), st.floats())
+def test_an_answer_is_refused_or_sound(chances, confidence):
+    try:
+        found = checked_answer(PRE_CHECK["addresses"], chances, confidence)
+    except ValueError:
+        found = Answer({"yes": 1, "partly": 0, "no": 0}, 1)
+    assert found.probabilities.keys() == {"yes", "partly", "no"}
+    assert all(0 <= number <= 1 for number in (*found.probabilities.values(), found.confidence))

@@ -1,0 +1,109 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gates import guards
+from gates.globs import matches
+from gates.policy import Policy
+from gates.secrets import Masker
+from tests.gates.changes import file
+
+OUR_KEY = "made-up-key-without-a-shape"
+TOKEN = "ghp_" + "a1B2" * 9
+MASKER = Masker([OUR_KEY])
+
+
+def failures(*change):
+    return " ".join(r.text for r in guards.guard(change, Policy(max_diff_lines=4), MASKER).failures)
+
+
+def test_there_must_be_a_change():
+    assert failures() == "There is no change."
+    assert failures(file("b.py", added=(), was="a.py")) == ""
+
+
+def test_size_counts_both_sides_and_stops_at_the_limit():
+    assert failures(file("a.py", "xy", "zw")) == ""
+    assert "5 lines" in failures(file("a.py", "xyv", "zw"))
+
+
+@pytest.mark.parametrize(
+    ("changed", "lines"),
+    [
+        (file("web/package-lock.json", "123456"), 0),
+        (file("logo.PNG", "123456", has_nul=True), 0),
+        (file("code.js", "123456", has_nul=True), 6),
+        (file("code.png", "123456"), 6),
+        (file("mine.lock", "123456"), 6),
+        (file("code.py", "123456", was="uv.lock"), 6),
+    ],
+)
+def test_only_lock_files_and_real_binaries_are_free(changed, lines):
+    assert guards.size((changed,)) == lines
+
+
+def test_a_test_may_be_renamed_but_not_lost():
+    assert failures(file("tests/test_b.py", (), was="tests/test_a.py")) == ""
+    assert "`tests/test_a.py`" in failures(file("attic/a.py", (), was="tests/test_a.py"))
+    assert "`a_test.go`" in failures(file("a_test.go", deleted=True))
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        file(".github/workflows/ci.yml"),
+        file(".GitHub/workflows/ci.yml", new=True),
+        file(".github", new=True),
+        file("elsewhere.yml", (), was=".gitlab-ci.yml"),
+        file(".claude/settings.json", deleted=True),
+        file("config.py", [f"key = '{OUR_KEY}'"]),
+        file("logo.png", [f"\0{TOKEN}"], has_nul=True),
+        file(f"{TOKEN}.txt", new=True),
+        file("huge.bin", (), too_large=True),
+    ],
+)
+def test_what_is_put_back_leaves_the_rest(changed):
+    paths, reasons = guards.to_put_back((changed, file("calc.py")), Policy(), MASKER)
+    assert paths == set(changed.paths)
+    assert len(reasons) == 1
+
+
+def test_in_a_committed_change_a_protected_path_is_a_doubt_and_a_secret_a_failure():
+    guarded = guards.guard((file(".github/x"), file("a.py", [TOKEN])), Policy(), MASKER)
+    assert [reason.text for reason in guarded.doubts] == [
+        "A protected path is edited: `.github/x`."
+    ]
+    assert [reason.text for reason in guarded.failures] == ["A secret is added: `a.py`."]
+
+
+def test_a_secret_that_only_moves_is_not_added():
+    assert failures(file("a.py", (), [TOKEN]), file("b.py", [f"x = '{TOKEN}'"])) == ""
+
+
+@pytest.mark.parametrize(
+    ("pattern", "yes", "no"),
+    [
+        ("*.sql", "db/deep/a.sql", "a.sql.txt"),
+        ("secrets", "app/secrets/a", "app/secretsauce"),
+        ("/infra", "infra/main.tf", "app/infra/main.tf"),
+        ("./infra/", "infra/.hidden", "infra.py"),
+        ("src/*.py", "src/a.py", "lib/src/a.py"),
+        ("**/fixtures/**", "fixtures/a\nb", "my-fixtures/a"),
+        ("*.{js,ts}", "a.ts", "a.tsx"),
+    ],
+)
+def test_globs(pattern, yes, no):
+    assert (matches(yes, [pattern]), matches(no, [pattern])) == (True, False)
+
+
+def test_a_negated_glob_makes_an_exception():
+    patterns = [".github/**", "!.github/*.md"]
+    assert matches(".github/workflows/a.yml", patterns)
+    assert not matches(".github/CONTRIBUTING.md", patterns)
+
+
+@given(
+    st.text(st.characters(exclude_characters="/\0"), min_size=1).filter(lambda n: n.strip(".\n"))
+)
+def test_no_name_escapes_a_protected_folder(name):
+    assert Policy().is_protected(f".github/workflows/{name}")

@@ -1,0 +1,137 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+import trio
+
+import sandbox
+from sandbox import Jail, Limits, Mount
+from tests.project import ROOT, wait_until
+
+MIB = 1024**2
+JAIL = Jail(env={"PATH": "/usr/bin:/bin"})
+
+
+async def sh(script, jail=JAIL, **options):
+    output = bytearray()
+    outcome = await sandbox.run(jail, ["bash", "-c", script], stdout=output.extend, **options)
+    return outcome, output.decode()
+
+
+def sleepers(seconds):
+    found = psutil.process_iter(["cmdline"])
+    return [process for process in found if process.info["cmdline"] == ["sleep", seconds]]
+
+
+@pytest.fixture
+def seconds():
+    """A length of sleep by which this test knows its own processes."""
+    return f"600.{os.getpid()}{os.urandom(3).hex().translate(str.maketrans('abcdef', '123456'))}"
+
+
+async def test_every_namespace_is_its_own():
+    names = ["user", "pid", "ipc", "uts", "net", "mnt"]
+    _, output = await sh("readlink " + " ".join(f"/proc/self/ns/{name}" for name in names))
+    ours = {os.readlink(f"/proc/self/ns/{name}") for name in names}
+    assert len(set(output.split()) - ours) == len(names)
+
+
+async def test_it_has_no_capabilities_and_is_not_the_hosts_root(tmp_path):
+    sandbox.hand_over(tmp_path)
+    jail = replace(JAIL, mounts=(Mount(tmp_path, Path("/out"), writable=True),))
+    _, output = await sh("grep ^Cap /proc/self/status; touch /out/file", jail)
+    assert {line.split()[1] for line in output.splitlines()} == {"0" * 16}
+    assert (tmp_path / "file").stat().st_uid != 0
+
+
+async def test_it_cannot_make_a_user_namespace_of_its_own():
+    outcome, output = await sh("unshare --user true")
+    assert outcome.exit_code == 1
+    assert "unshare failed" in output
+
+
+async def test_only_its_temporary_folders_are_writable(tmp_path):
+    sandbox.hand_over(tmp_path)
+    folders = "/ /usr /dev /proc /shown /tmp /dev/shm"
+    jail = replace(JAIL, mounts=(Mount(tmp_path, Path("/shown")),))
+    _, output = await sh(f"for f in {folders}; do touch $f/x 2>/dev/null && echo $f; done", jail)
+    assert output.split() == ["/tmp", "/dev/shm"]
+
+
+async def test_no_process_in_it_has_our_environment(monkeypatch):
+    monkeypatch.setenv("CANARY", "made-up-canary")
+    _, output = await sh("cat /proc/*/environ")
+    assert "PATH=/usr/bin:/bin" in output
+    assert "made-up-canary" not in output
+
+
+async def test_a_jail_that_does_not_start_is_not_a_command_that_failed():
+    with pytest.raises(sandbox.JailError, match="/nowhere"):
+        await sh("true", replace(JAIL, cwd=Path("/nowhere")))
+
+
+async def test_streams_and_exit_code():
+    errors = bytearray()
+    script = "cat; echo to-stderr >/dev/stderr; exit 7"
+    outcome, output = await sh(script, stdin=b"x" * MIB, stderr=errors.extend)
+    assert (outcome.exit_code, len(output), errors) == (7, MIB, b"to-stderr\n")
+
+
+async def test_a_background_child_neither_holds_it_open_nor_survives(seconds):
+    outcome, output = await sh(f"setsid sleep {seconds} & sleep 0.1; kill -0 $! && echo alive")
+    assert (outcome.exit_code, output) == (0, "alive\n")
+    assert sleepers(seconds) == []
+
+
+async def test_cancelling_at_any_moment_leaves_no_process(seconds):
+    for milliseconds in range(0, 60, 2):
+        with trio.move_on_after(milliseconds / 1000) as scope:
+            await sh(f"setsid sleep {seconds} & sleep {seconds}")
+        assert scope.cancelled_caught
+    assert sleepers(seconds) == []
+
+
+def test_it_dies_with_a_caller_that_is_killed(seconds):
+    script = (
+        "import sandbox, trio\n"
+        f"argv = ['/bin/sh', '-c', 'setsid sleep {seconds} & sleep {seconds}']\n"
+        "trio.run(lambda: sandbox.run(sandbox.Jail(), argv, stdout=print))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, env={}) as caller:
+        wait_until(lambda: len(sleepers(seconds)) == 2)
+        caller.kill()
+    wait_until(lambda: not sleepers(seconds), seconds=20)
+
+
+async def test_it_outlives_trios_idle_threads():
+    """They retire after 10 s, and --die-with-parent watches the thread that spawned the jail."""
+    outcome, output = await sh("sleep 11; echo awake")
+    assert (outcome.limit, output) == (None, "awake\n")
+
+
+@pytest.mark.parametrize(
+    ("limit", "limits", "script"),
+    [
+        ("time", Limits(seconds=0.2), "sleep 60"),
+        ("output", Limits(output_bytes=MIB), "yes"),
+        ("memory", Limits(memory_bytes=64 * MIB), "head -c 300M /dev/zero | tail | sleep 60"),
+        ("memory", Limits(memory_bytes=64 * MIB), "head -c 80M /dev/zero >/tmp/f; sleep 60"),
+        ("processes", Limits(tasks=40), "while true; do sleep 60 & done"),
+        (
+            "disk",
+            Limits(disk_bytes=16 * MIB),
+            "while head -c 4M /dev/zero >>/out/f; do sleep .01; done",
+        ),
+    ],
+)
+async def test_a_runaway_is_stopped_and_the_limit_named(tmp_path, limit, limits, script):
+    sandbox.hand_over(tmp_path)
+    mounts = (Mount(tmp_path, Path("/out"), writable=True),)
+    outcome, _ = await sh(script, replace(JAIL, limits=limits, mounts=mounts))
+    (tmp_path / "f").unlink(missing_ok=True)
+    assert outcome.limit == limit
+    assert outcome.exit_code != 0

@@ -1,0 +1,58 @@
+import pytest
+
+from tests.project import Project
+
+KEY = {"ANTHROPIC_API_KEY": "made-up-unused", "ANTHROPIC_BASE_URL": "http://api.invalid"}
+RUN = ["run", "--issue-file", "../issue.md", "--check", "true"]
+
+
+def assert_one_sentence(result, cause):
+    (sentence,) = [line for line in result.stderr.splitlines() if not line.startswith("[0:")]
+    assert cause in sentence
+    assert (result.exit_code, result.stdout) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ([*RUN, "--repo", "../home"], "not in a git checkout"),
+        ([*RUN, "--repo", "nowhere"], "not a folder"),
+        ([*RUN, "--issue-file", "empty.md"], "has no title"),
+        ([*RUN, "--issue-file", "nowhere.md"], "cannot be read"),
+        ([*RUN, "--review-shortlist", "rules.json"], "not JSON"),
+        ([*RUN, "--review-rubric", "empty.md"], "not in the base commit"),
+        ([*RUN, "--max-rounds", "0"], "`max_rounds`"),
+        ([*RUN, "--anthropic-api-key", "x"], "No such option"),
+        (RUN[:3], "No check is given"),
+        (["check", "--check", "true", "--base=--help"], "is not a commit"),
+    ],
+)
+def test_bad_input_gets_one_sentence(project, args, cause):
+    project.commit({"rules.json": "{"})
+    project.write({"empty.md": "\n \n"})
+    assert_one_sentence(project.call(*args, env=KEY), cause)
+    project.assert_nothing_is_left()
+
+
+def test_no_key(project):
+    assert_one_sentence(project.call(*RUN), "ANTHROPIC_API_KEY")
+
+
+def test_no_commit(tmp_path):
+    project = Project(tmp_path, None)
+    project.git("init", "-q")
+    assert_one_sentence(project.call(*RUN, env=KEY), "no commit yet")
+
+
+def test_with_json_an_error_is_an_object_too(project):
+    record = project.check("--max-cost-usd", "-1").expect("error", "max_cost_usd").record
+    assert (record["rounds"], record["cost_usd"], record["branch"]) == (0, 0, None)
+
+
+def test_no_jail_no_run(project):
+    project.propose({"README.md": "Hello.\n"})
+    # As in a container: this command may not make namespaces.
+    project.command = ["bwrap", "--unshare-user", "--disable-userns", "--dev-bind", "/", "/"]
+    project.command += ["--uid", "1000", "agent-gate"]
+    project.check(checks=[f"touch {project.folder}/ran"]).expect("error", "No jail could start")
+    assert not (project.folder / "ran").exists()

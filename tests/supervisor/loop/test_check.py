@@ -1,0 +1,118 @@
+"""`agent-gate check`: the proof's runs and the later gates, on a change that is already there."""
+
+import itertools
+
+import pytest
+
+from tests.project import BUGGY, CHECK, FIXED, GOOD_CHANGE, NEW_TEST, a_test
+from tests.standins.anthropic import Anthropic, Findings, HttpError, Say
+from tests.standins.jev import Jev
+
+
+def judged(project, **models):
+    return project.with_models("check", "--check", CHECK, **models)
+
+
+def test_a_good_change_is_proven_without_a_key_and_nothing_changes(project):
+    project.propose(GOOD_CHANGE)
+    project.git("checkout", "-q", "main")
+    project.commit({"later.py": "print('main has moved on')\n"})
+    before = project.state()
+    result = project.call("check", "--head", "change", "--check", CHECK)
+    assert result.exit_code == 0
+    assert result.stdout.startswith("## Passed, proven")
+    assert "AssertionError: -1 != 5" in result.stdout
+    assert "in 2 files" in result.stdout
+    assert project.state() == before
+    assert project.git("branch", "--list", "agent/*") == ""
+    project.assert_nothing_is_left()
+
+
+@pytest.mark.parametrize(
+    ("files", "verdict", "saying"),
+    [
+        ({}, "failed", "no change"),
+        (NEW_TEST, "failed", "-1 != 5"),
+        ({"calc.py": FIXED}, "escalated", "no test file changed"),
+        ({"unused.py": "x = 1\n"}, "escalated", "do not see the change"),
+        ({"README.md": "Hello.\n"}, "passed", ""),
+        (GOOD_CHANGE | {".github/ci.yml": "x\n"}, "escalated", "protected path"),
+        ({"tests/test_double.py": None}, "failed", "test file is deleted"),
+    ],
+)
+def test_verdicts_without_a_judge(project, files, verdict, saying):
+    project.propose(files)
+    record = project.check().expect(verdict, saying).record
+    assert record["proven"] == ("protected" in saying)
+
+
+def test_a_hang_on_the_old_code_bites(project):
+    project.commit({"calc.py": BUGGY.replace("return a - b", "__import__('time').sleep(900)")})
+    project.propose(GOOD_CHANGE)
+    (run,) = project.check().expect("passed").evidence["proof"]["new_tests_on_base"]
+    assert run["limit"] == "time"
+
+
+def test_mending_a_red_base_bites(project):
+    project.commit(NEW_TEST)
+    project.propose({"calc.py": FIXED})
+    result = project.check().expect("passed")
+    assert result.record["proven"]
+    assert "red on the base" in result.stderr
+
+
+def test_a_changed_old_test_is_escalated_whatever_the_models_say(project):
+    tripled = FIXED.replace("2 * a", "3 * a")
+    project.propose(
+        {**NEW_TEST, "calc.py": tripled, "tests/test_double.py": a_test("double(2)", 6)}
+    )
+    result = judged(project).expect("escalated", "`tests/test_double.py`")
+    assert not result.record["proven"]
+
+
+def test_bytecode_from_setup_never_stands_in_for_changed_source(project):
+    project.propose(GOOD_CHANGE)
+    stale = "python -m compileall -q --invalidation-mode unchecked-hash ."
+    assert project.check("--setup", stale).expect("passed").record["proven"]
+
+
+def test_checks_do_not_see_each_others_files(project):
+    project.propose(GOOD_CHANGE)
+    alone = "test ! -e left -a ! -e /tmp/left && touch left /tmp/left"
+    project.check(checks=[CHECK, alone, f"{alone} # again"]).expect("passed")
+
+
+def test_an_early_check_is_run_again_once_the_baseline_has_added_to_the_layer(project):
+    project.propose(GOOD_CHANGE)
+    install = "grep -q 'a - b' calc.py && sleep 1 && mkdir -p node_modules && touch node_modules/x"
+    project.check(checks=[f"{install}; test -e node_modules/x && {CHECK}"]).expect("passed")
+
+
+@pytest.mark.parametrize(
+    ("reviewer", "answers", "saying"),
+    [
+        ([Findings([{"severity": "blocker"}])], {"finding_0": 0.4}, "uncertain"),
+        (itertools.repeat(Say("Looks fine to me.")), {}, "review could not be had"),
+        ([], {"addresses": {"yes": 0.5, "no": 0.5}}, "not sure"),
+    ],
+)
+def test_what_the_models_leave_open_is_escalated(project, reviewer, answers, saying):
+    project.propose(GOOD_CHANGE)
+    judged(project, api=Anthropic(reviewer=reviewer), jev=Jev(answers)).expect("escalated", saying)
+
+
+def test_an_unaffordable_review_is_escalated(project):
+    project.propose(GOOD_CHANGE)
+    result = project.with_models("check", "--check", CHECK, "--max-cost-usd", 0.001)
+    assert result.expect("escalated", "max_cost_usd").api.bill_usd == 0
+
+
+def test_a_judge_that_goes_down_is_escalated(project):
+    project.propose(GOOD_CHANGE)
+    jev = Jev(faults=itertools.chain([None], itertools.repeat(HttpError(503))))
+    judged(project, jev=jev).expect("escalated", "judge gave no answer")
+
+
+def test_a_diff_too_long_for_the_judge_is_never_cut(project):
+    project.propose(GOOD_CHANGE | {"table.py": f"TABLE = '{'x' * 100_000}'\n"})
+    assert len(judged(project).expect("escalated", "too long").jev.requests) == 1

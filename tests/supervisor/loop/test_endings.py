@@ -1,0 +1,115 @@
+"""Whatever ends a run, nothing is left and nothing is lost."""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.project import GOOD_CHANGE, NEW_TEST, a_round, shell, wait_until, writes
+from tests.standins.anthropic import HttpError, Say, Stall
+
+
+def strike(project, fixer_before, blow, *flags):
+    """Run until the fixer has played `fixer_before`, then deal `blow` to the supervisor."""
+    reached = threading.Event()
+
+    def meanwhile(process):
+        wait_until(reached.is_set)
+        blow(process)
+
+    fixer = [*fixer_before, lambda _: reached.set() or Stall()]
+    return project.run(fixer, *flags, meanwhile=meanwhile)
+
+
+def kill_the_fixers_cli(supervisor):
+    for child in psutil.Process(supervisor.pid).children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if child.name() == "claude":
+                child.kill()
+
+
+@pytest.mark.parametrize(
+    ("blow", "cause"),
+    [
+        (lambda process: os.killpg(process.pid, signal.SIGINT), "SIGINT"),
+        (lambda process: process.terminate(), "SIGTERM"),
+        (kill_the_fixers_cli, "fixer"),
+    ],
+    ids=["Ctrl-C", "SIGTERM", "worker killed"],
+)
+def test_an_unfinished_round_is_kept(project, blow, cause):
+    before = project.state()
+    result = strike(project, [writes(NEW_TEST | {".github/x": "not this"})], blow)
+    record = result.expect("error", cause).record
+    assert project.changed_on(record["branch"]) == ["tests/test_add.py"]
+    assert json.loads(Path(record["folder"], "record.json").read_text()) == record
+    assert project.state() == before
+    project.assert_nothing_is_left()
+
+
+def test_an_outage_keeps_the_work(project):
+    result = project.run(itertools.chain([writes(NEW_TEST)], itertools.repeat(HttpError(529))))
+    assert project.changed_on(result.expect("error", "529").record["branch"]) == [*NEW_TEST]
+
+
+def test_sigkill_loses_no_finished_round_and_the_next_run_clears_up(project):
+    result = strike(project, a_round(NEW_TEST), lambda process: process.kill())
+    assert result.exit_code == -signal.SIGKILL
+    assert project.changed_on("agent/add-subtracts") == [*NEW_TEST]
+    wait_until(lambda: not project.survivors(), seconds=20)
+    assert list(project.tmp.iterdir())
+    project.check()
+    project.assert_nothing_is_left()
+
+
+def test_two_runs_at_once_get_a_branch_each_and_move_none(project):
+    project.git("branch", "agent/add-subtracts")
+    both_started = threading.Barrier(2, timeout=120)
+
+    def run(name):
+        wait = lambda _: both_started.wait() and None  # noqa: E731
+        return project.run([writes(GOOD_CHANGE | {name: "Hello."}), wait]).expect("passed").record
+
+    with ThreadPoolExecutor() as threads:
+        one, two = threads.map(run, ["one.md", "two.md"])
+    assert {one["branch"], two["branch"]} == {"agent/add-subtracts-2", "agent/add-subtracts-3"}
+    assert "one.md" in project.changed_on(one["branch"])
+    assert "one.md" not in project.changed_on(two["branch"])
+    assert project.changed_on("agent/add-subtracts") == []
+    project.assert_nothing_is_left()
+
+
+def test_a_branch_that_the_user_has_checked_out_is_not_moved(project):
+    def check_it_out(_):
+        project.git("checkout", "-q", "agent/add-subtracts")
+        return writes({"second.py": "x = 1"})
+
+    result = project.run([*a_round(NEW_TEST), check_it_out])
+    assert result.record["branch"] == "agent/add-subtracts-2"
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_full_disk_is_named_and_the_work_is_kept(project):
+    # A small disk of its own for the copies, in a mount namespace that only this run sees.
+    project.drops_root = os.geteuid() == 0
+    small_disk = [
+        "bwrap",
+        "--dev-bind",
+        "/",
+        "/",
+        "--size",
+        str(16 * 1024**2),
+        "--tmpfs",
+        project.tmp,
+    ]
+    project.command = [*small_disk, *project.command]
+    fixer = [writes(GOOD_CHANGE), shell("cat /dev/urandom >fills-the-disk"), Say("Done.")]
+    result = project.run(fixer).expect("error", "is full")
+    assert "calc.py" in project.changed_on(result.record["branch"])

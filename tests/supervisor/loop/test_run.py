@@ -1,0 +1,169 @@
+"""The loop's rounds, verdicts and stops, through the command."""
+
+import itertools
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.project import CHECK, FIXED, GOOD_CHANGE, NEW_TEST, a_round, shell, writes
+from tests.standins.anthropic import Anthropic, Findings, HttpError, Say, Tool
+from tests.standins.jev import Jev
+
+RULES = [
+    {"id": "H", "name": "No prints", "severity": "hard", "grep": r"print\(", "fix": "Log it."},
+    {"id": "J", "name": "Sums", "severity": "judgement", "grep": r"a \+ b", "fix": "Mind floats."},
+]
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+def commands_run(result):
+    return len(list(Path(result.record["folder"], "logs").glob("*unittest*")))
+
+
+def test_a_failed_round_is_mended_in_the_same_conversation(any_users_project):
+    project = any_users_project
+    project.commit({"AGENTS.md": "Prefer short names.\n"})
+    project.write({"draft.txt": "mine", "calc.py": "# half an edit\n"})
+    before = project.state()
+    fixer = [
+        Tool("Read", file_path=str(project.path / "calc.py")),
+        *(writes(NEW_TEST), shell(CHECK), Say("Only a test so far.")),
+        Tool(
+            "Edit", file_path=str(project.path / "calc.py"), old_string="a - b", new_string="a + b"
+        ),
+        *(shell(CHECK), Say("add adds.")),
+    ]
+    result = project.run(fixer).expect("passed")
+
+    record = result.record
+    assert (record["rounds"], record["proven"]) == (2, True)
+    assert record["cost_usd"] == pytest.approx(result.api.bill_usd)
+    assert project.git("log", "--format=%s", f"HEAD..{record['branch']}").splitlines() == [
+        "Round 2: add subtracts",
+        "Round 1: add subtracts",
+    ]
+    assert project.changed_on(record["branch"]) == ["calc.py", "tests/test_add.py"]
+    assert project.git("show", f"{record['branch']}:calc.py") == FIXED.rstrip()
+    last_request = json.dumps(result.api.requests_of("fixer")[-1].body)
+    assert "Only a test so far." in last_request
+    assert "Prefer short names." in last_request
+    assert "-1 != 5" in result.api.prompts("fixer")[-1]
+    assert "add adds." not in json.dumps([r.body for r in result.api.requests_of("reviewer")])
+    # Base, round one (also the tree with the new tests), round two, and that with the old tests.
+    assert commands_run(result) == 4
+    assert "uncommitted work is untouched" in result.stderr
+    assert project.state() == before
+    project.assert_nothing_is_left()
+
+
+def test_a_vague_issue_costs_no_claude_call(project):
+    jev = Jev({"clarity": {"needs_info": 0.95, "clear": 0.05}})
+    result = project.run(jev=jev).expect("needs-info")
+    assert (result.api.requests, result.record["branch"]) == ([], None)
+    project.assert_nothing_is_left()
+
+
+def test_with_the_judge_down_at_intake_no_fixer_runs(project):
+    result = project.run(jev=Jev(faults=itertools.repeat(HttpError(529))))
+    assert result.expect("escalated", "judge gave no answer").api.requests == []
+
+
+def test_the_same_failure_twice_ends_the_run(project):
+    fixer = [*a_round(NEW_TEST), *a_round({"calc.py": FIXED.replace("a + b", "(a - b)")})]
+    result = project.run(fixer, "--max-rounds", 5).expect("failed", "-1 != 5")
+    assert result.record["rounds"] == 2
+    assert "same failure" in result.stderr
+    assert len(result.jev.requests) == 1
+    assert result.api.requests_of("reviewer") == []
+
+
+def test_each_later_gate_can_fail_a_round_until_rounds_run_out(project):
+    project.commit({"rules.json": json.dumps({"rules": RULES}), "rubric.md": "The base's rubric."})
+    loosened = {"rules.json": '{"rules": []}', "rubric.md": "The change's rubric."}
+    fixer = [
+        *a_round(GOOD_CHANGE | loosened | {"debug.py": "print(1)"}),
+        *a_round({"debug.py": None}),
+        *a_round({"notes.md": "A third try."}),
+    ]
+    api = Anthropic(fixer, [Findings([{"file": "calc.py", "title": "Overflows", "line": 2}])])
+    jev = Jev({"addresses": [{"no": 1}, {"yes": 1}], "finding_0": 0.9})
+    flags = ["--review-shortlist", "rules.json", "--review-rubric", project.path / "rubric.md"]
+    result = project.run((), "--max-rounds", 3, *flags, api=api, jev=jev)
+
+    result.expect("failed", "Overflows")
+    rounds = result.record["history"]
+    gates = [[reason["gate"] for reason in each["decision"]["reasons"]] for each in rounds]
+    assert gates == [["shortlist"], ["judge"], ["review"]]
+    assert "Log it." in api.prompts("fixer")[-1]
+    assert rounds[0]["evidence"]["checks"] is None
+    assert rounds[1]["evidence"]["review"] is None
+    (review,) = api.prompts("reviewer")
+    assert "Mind floats." in review
+    assert "\nThe base's rubric." in review
+    assert "\nThe change's rubric." not in review
+
+
+def test_a_protected_edit_and_a_secret_are_put_back_and_the_rest_is_kept(project):
+    project.commit({".github/ci.yml": "as it was\n"})
+    forbidden = {".github/ci.yml": "edited", ".github/new.yml": "added", "keys.py": TOKEN}
+    fixer = [
+        *a_round(GOOD_CHANGE | forbidden, f"I added {TOKEN}."),
+        shell(f"cat .github/*; ls keys.py; echo {TOKEN}"),
+    ]
+    result = project.run(fixer).expect("passed")
+
+    first = result.record["history"][0]
+    assert first["decision"]["verdict"] == "failed"
+    assert project.changed_on(first["commit"]) == ["calc.py", "tests/test_add.py"]
+    assert "as it was\nls: cannot access 'keys.py'" in result.api.tool_results("fixer")[-1]
+    kept = [path.read_text() for path in Path(result.record["folder"]).rglob("*.*")]
+    assert not any(TOKEN in text for text in (result.stdout, result.stderr, *kept))
+    assert TOKEN not in project.git("log", "--all", "-p")
+
+
+def test_a_fixer_out_of_budget_is_gated_as_it_stands(project):
+    api = Anthropic(
+        itertools.chain([writes(NEW_TEST)], itertools.repeat(shell("true"))), greedy=True
+    )
+    result = project.run((), "--max-cost-usd", 0.3, api=api).expect("failed", "-1 != 5")
+    assert [each["fixer_stop"] for each in result.record["history"]] == ["budget"]
+    assert api.bill_usd <= 0.3
+
+
+def test_a_fixer_out_of_turns_can_still_pass(project):
+    look = Tool("Glob", pattern="nothing")
+    result = project.run(itertools.chain([writes(GOOD_CHANGE)], itertools.repeat(look)))
+    assert result.expect("passed").record["history"][0]["fixer_stop"] == "turns"
+
+
+def test_with_only_a_login_claude_judges_a_200_kb_issue(project):
+    login = {"accessToken": Anthropic.oauth_token, "expiresAt": (time.time() + 3600) * 1000}
+    project.write({".claude/.credentials.json": json.dumps({"claudeAiOauth": login})}, project.home)
+    project.issue.write_text("# Long\n" + "A line of some log.\n" * 10_000 + "The last words.")
+    api = Anthropic(a_round(GOOD_CHANGE), judge={"risk": {"2": 1}})
+    result = project.run(api=api, jev=False, env={"ANTHROPIC_API_KEY": ""}).expect("passed")
+
+    notes = " ".join(result.record["notes"])
+    assert all(words in notes for words in ("own Claude Code login", "uncalibrated", "its head"))
+    assert result.record["high_risk"]
+    assert api.prompts("fixer")[0].count("A line of some log.") == 10_000
+    assert "The last words." in api.prompts("judge")[0]
+    assert Anthropic.oauth_token not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "env", "cause"),
+    [
+        (["--setup", "echo no such package; false"], {}, "no such package"),
+        (["--check", "no-such-program"], {}, "not found"),
+        (["--fixer-model", "claude-unpriced"], {}, "No price is known"),
+        ([], {"ANTHROPIC_API_KEY": "made-up-wrong-key"}, "ANTHROPIC_API_KEY"),
+        ([], {"TYPESAFE_API_KEY": "made-up-wrong-key"}, "TYPESAFE_API_KEY"),
+    ],
+)
+def test_an_error_before_any_work_spends_nothing(project, flags, env, cause):
+    result = project.run(a_round(GOOD_CHANGE), *flags, env=env).expect("error", cause)
+    assert (result.api.bill_usd, result.record["branch"]) == (0, None)
+    project.assert_nothing_is_left()
