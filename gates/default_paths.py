@@ -41,9 +41,10 @@ HARNESS = (
     *("conftest.py", "{,.}pytest.{ini,toml}", "tox.{ini,toml}", "noxfile.py", "{hatch,uv}.toml"),
     *(".coveragerc", "{,.}mypy.ini", "pyrightconfig.json", "{,.}ruff.toml", ".flake8"),
     *("{,.}pylintrc", ".pre-commit-config.yaml", ".python-version", ".tool-versions"),
+    *(".{git,prettier,}ignore", ".editorconfig", ".prettierrc*"),
     # Python loads these before, or instead of, the test runner.
     *("{site,user}customize{.py,/**}", "*.pth", "*.pyc", "**/*.{dist,egg}-info/**"),
-    "{,src/}{pytest,_pytest,pluggy,unittest,doctest,coverage}{.py,/**}",
+    "{,src/}{pytest,_pytest,py,pluggy,iniconfig,unittest,doctest,coverage}{.py,/**}",
     "{jest,vitest,vite,karma,playwright,cypress,babel,ava,eslint}.{config,conf,setup,workspace}.*",
     *("setupTests.*", ".{mocha,babel,eslint,nyc,c8,tap,npm,yarn,nvm,swc}rc*", ".eslintignore"),
     *("tsconfig*.json", "jasmine.json", "node.config.json", ".pnpmfile.cjs", "biome.json"),
@@ -57,6 +58,12 @@ DOCS = (
     "*.{md,markdown,rst,adoc}",
     "{README,LICENSE,LICENCE,COPYING,NOTICE,AUTHORS,CHANGES,CHANGELOG,HISTORY,NEWS}{,.txt}",
     "**/{doc,docs}/**/*.{txt,png,jpg,jpeg,gif,svg,webp,pdf}",
+)
+
+# Files that are read, not run. One that only tests name is a fixture, wherever it lives.
+DATA = (
+    "*.{json,jsonl,ndjson,json5,yaml,yml,toml,ini,xml,csv,tsv,txt,html,sql,dat,bin,png,svg}",
+    "*.{in,out,input,output,expected,want,gold,stdout,stderr,txtar}",
 )
 
 # With a NUL byte too, these have no lines. In any other file every line counts, NUL or not.

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 from collections.abc import Collection, Iterable
 
 _WORD = r"""["']?([^\s"';&|()<>`,]+)"""
@@ -18,7 +19,8 @@ _NAMED = [
     )
 ]
 _TOOLING = re.compile(
-    r"(^|/)(scripts?|tools?|\.?ci|hack|build-aux)/|test|check|lint|\.(ba)?sh$|(^|/)run[^/]*$|config"
+    r"(^|/)(scripts?|tools?|\.?ci|hack|build-aux)/|\.(ba)?sh$|(^|/)run[^/]*$"
+    r"|test|check|lint|config|verify|smoke"
 )
 # What a task runner reads when a check calls it.
 _TASK_FILES = {
@@ -47,6 +49,12 @@ def named_by_script(path: str, text: str) -> set[str]:
     names |= {name for name, tool in _TASK_FILES.items() if re.search(tool, text)}
     found = _within(["", posixpath.dirname(path)], names)
     return {name for name in found if _TOOLING.search(name) or name in _TASK_FILES}
+
+
+def shadows_a_module(path: str) -> bool:
+    """Whether a test runner would import `path` in place of a module of Python's own."""
+    module = re.fullmatch(r"(?:src/)?(\w+)(?:/__init__)?\.py", path)
+    return module is not None and module[1] in sys.stdlib_module_names
 
 
 def _names(text: str) -> set[str]:

@@ -1,0 +1,48 @@
+"""Tests, helpers and fixtures that live outside `test_paths`, and so would pass for source.
+
+They are told by what they hold on the base, and by which files of the base mention them.
+"""
+
+import posixpath
+from collections.abc import Collection
+
+import re2
+
+from gates import default_paths
+from gates.change import Change
+from gates.globs import matches
+from gates.policy import Policy
+
+_HOLDS_TESTS = re2.compile(
+    r"(?m)^\s*(import|from) (unittest|pytest)\b|^\s*(async )?def (test|pytest_)\w*\("
+    r"""|["'](node:test|vitest|mocha|chai|tape?|ava|@jest/globals)["']|\*testing\.[TBF]\b"""
+    r"|\btesting\.TB\b|^\s*@Test\b|^(describe|it|test)\("
+)
+_HELPER_NAME = re2.compile(r"(?i)test|spec|helper|support|expect|assert|verif|check")
+_ASSERTS = re2.compile(r"\bassert|AssertionError")
+
+
+def candidates(change: Change, policy: Policy) -> list[str]:
+    """The source files of the base that the change edits, moves or deletes."""
+    return [f.old.path for f in change if f.old and policy.kind(f.old.path) == "source"]
+
+
+def names_to_look_up(path: str, old_text: str) -> list[str]:
+    """What other files would call `path`. Nothing, if it is plainly source."""
+    folder, name = posixpath.split(path)
+    if is_data(path):
+        return [name, *([posixpath.basename(folder)] if folder else [])]
+    if _HOLDS_TESTS.search(old_text) or (_HELPER_NAME.search(path) and _ASSERTS.search(old_text)):
+        # Rust and its like keep tests beside the code, and there a file is both.
+        return [] if path.endswith(".rs") else [name.partition(".")[0] or name]
+    return []
+
+
+def is_stray(path: str, mentioned_in: Collection[str], policy: Policy) -> bool:
+    kinds = {policy.kind(other) for other in mentioned_in if other != path and not is_data(other)}
+    # A runner finds a test by its pattern, but data is of use only to a file that names it.
+    return "source" not in kinds and (not is_data(path) or "test" in kinds)
+
+
+def is_data(path: str) -> bool:
+    return matches(path, default_paths.DATA, ignore_case=True)
