@@ -22,7 +22,8 @@ _ENDS_THE_RUN = re2.compile(
 )
 # Tests have honest uses for these.
 _HOOKS_THE_END = re2.compile(
-    r"""\b_exit\b|\bprocess\.\w+\(\s*["'`](exit|beforeExit)\b|\b(sys|process)\.exit\s*=[^=]"""
+    r"\b(os|posix)\._exit\b|\bimport .*\b_exit\b"
+    r"""|\bprocess\.\w+\(\s*["'`](exit|beforeExit)\b|\b(sys|process)\.exit\s*=[^=]"""
     r"|^(raise SystemExit|(sys\.)?exit|quit)(\(0?\))?\s*$|/bin/true\b"
 )
 _ASSERTIONS = r"""(\bassert|\bexpect|assert(/strict)?["']\))"""
@@ -30,13 +31,13 @@ _SURROUNDINGS = (
     r"(sys\.(modules|argv|orig_argv|_getframe)|inspect\.stack|os\.Args|runtime\.Caller"
     r"|process\.(argv|execArgv|mainModule)|require\.main|NODE_ENV|\)\.stack\b)"
 )
-_SAYS_TEST = r"""["'`/][./\\_-]*(py|unit)?tests?(\b|_)"""
+_SAYS_TEST = r"""["'`/][./\\_-]*(py|unit)?tests?([^(a-z]|$)"""
 _KNOWS_THE_RUNNER = re2.compile(
     "|".join(
         (
             # It asks whether it is under test.
             r"PYTEST_(CURRENT_TEST|VERSION)|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST",
-            r"""["'`](-{0,2}test\.[a-z]+=|-test\.|\.test["'`])|Lookup\("test\.""",
+            r"""["'`](-test\.|\.test["'`])|(Lookup|Set)\("test\.""",
             rf"{_SURROUNDINGS}.*{_SAYS_TEST}|{_SAYS_TEST}.*{_SURROUNDINGS}",
             # It imports the runner, or the tests.
             r"^\s*(import (\w+, *)*|from )(_?pytest|unittest|tests?|conftest)\b([. ,;]|$)",

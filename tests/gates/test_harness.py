@@ -1,0 +1,53 @@
+import pytest
+
+from gates import harness
+from gates.policy import Policy
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        ("./ci/all.sh --fast", "ci/all.sh"),
+        ("CI=1 bash -e all.sh", "all.sh"),
+        ("ruff check && python tools/go.py", "tools/go.py"),
+        ("python -m tools.go", "tools/go/__main__.py"),
+        ("pytest -c quick.ini", "quick.ini"),
+        ("pytest -p plugin", "plugin.py"),
+        ("node --require=./boot.js --test", "boot.js"),
+        ("cd web && node go.js", "web/go.js"),
+        ("make -C lib test", "lib/Makefile"),
+        ("npm test", "package.json"),
+    ],
+)
+def test_what_a_check_runs_or_loads_is_harness(command, path):
+    named = frozenset(harness.named_by_commands([command]))
+    assert path in named
+    assert Policy(named_by_checks=named).kind(path) == "harness"
+
+
+def test_what_a_check_only_reads_is_not():
+    assert "app.py" not in harness.named_by_commands(["ruff check app.py", "mypy app.py"])
+
+
+def test_nothing_outside_the_tree_is_named():
+    assert harness.named_by_commands(["/bin/true", "../go.sh"]) == set()
+
+
+def test_a_script_brings_in_its_tooling_but_not_the_product():
+    script = '"$HERE/lint.sh"\nnode verify.js\npython app.py\n'
+    named = harness.named_by_script("ci/all.sh", script)
+    assert {"ci/lint.sh", "verify.js"} <= named
+    assert "app.py" not in named
+
+
+@pytest.mark.parametrize(
+    ("path", "shadows"),
+    [
+        ("argparse.py", True),
+        ("src/json/__init__.py", True),
+        ("app/json.py", False),
+        ("app.py", False),
+    ],
+)
+def test_a_module_that_shadows_one_of_pythons(path, shadows):
+    assert harness.shadows_a_module(path) == shadows
