@@ -116,6 +116,7 @@ class Project:
 
     def git(self, *args, cwd=None):
         settings = ["user.name=Test", "user.email=test@example.invalid", "safe.directory=*"]
+        settings += ["gc.auto=0"]
         options = [word for setting in settings for word in ("-c", setting)]
         done = subprocess.run(
             ["git", *options, *args],

@@ -1,6 +1,5 @@
 """Tries the keys with calls that are free."""
 
-import os
 from collections.abc import Sequence
 
 from supervisor.errors import RunError
@@ -20,7 +19,6 @@ async def try_claude(keys: Keys, models: Sequence[str]) -> str:
         return f"{found} is found, but not tried: only Claude Code itself may send it."
     import anthropic
 
-    os.environ.pop("ANTHROPIC_AUTH_TOKEN", None)  # The library would send that along.
     secret = keys.claude.secret.get_secret_value()
     async with anthropic.AsyncAnthropic(
         api_key=secret, base_url=keys.anthropic_url, timeout=_SECONDS, max_retries=0

@@ -26,9 +26,10 @@ def refusal_of(request, key, oauth_token, count_tokens):
     if headers.get("authorization") == f"Bearer {oauth_token}" and "x-api-key" not in headers:
         if "oauth-2025-04-20" not in headers.get("anthropic-beta", "").split(","):
             return refusal(401, "OAuth authentication is currently not supported.")
-    elif headers.get("x-api-key") != key:
+    # The anthropic library sends an API key as a bearer token too, and with the newer version.
+    elif headers.get("x-api-key", headers.get("authorization", "").removeprefix("Bearer ")) != key:
         return refusal(401, "invalid x-api-key")
-    if headers.get("anthropic-version") != "2023-06-01":
+    if headers.get("anthropic-version") not in ("2023-06-01", "2026-10-21"):
         return refusal(400, "anthropic-version: header is required")
     if not isinstance(body, dict) or not body.get("messages"):
         return refusal(400, "messages: at least one message is required")

@@ -1,0 +1,41 @@
+"""A check's jail against the barest bwrap that has the same namespaces. Both run `true`."""
+
+import statistics
+import subprocess
+import time
+
+import trio
+
+import sandbox
+from supervisor.jails.etc import build_etc
+from supervisor.jails.machine import survey
+from supervisor.jails.places import HOME
+from supervisor.keys import Keys
+from supervisor.scratch import open_scratch
+from supervisor.settings import parse_settings
+
+BARE = ["bwrap", "--unshare-all", "--unshare-user", "--ro-bind", "/", "/"]
+BARE += ["--proc", "/proc", "--dev", "/dev", "/bin/true"]
+
+
+async def measure(repeats=100):
+    """Median seconds: bare, then ours."""
+    async with open_scratch() as scratch:
+        etc = await build_etc(scratch.folder("etc"), HOME)
+        tree = scratch.folder("tree")
+        machine = survey(parse_settings({"checks": "true"}), Keys(), tree, [], scratch, etc)
+        own = [sandbox.Mount(tree, tree, True), sandbox.Mount(scratch.folder("home"), HOME, True)]
+        jail = machine.jail(own, "offline")
+        bare, ours = [], []
+        for _ in range(repeats):
+            began = time.monotonic()
+            subprocess.run(BARE, check=True, env={"PATH": "/usr/bin"})  # noqa: ASYNC221
+            between = time.monotonic()
+            assert (await sandbox.run(jail, ["/bin/true"], stdout=print)).exit_code == 0
+            bare.append(between - began)
+            ours.append(time.monotonic() - between)
+    return statistics.median(bare), statistics.median(ours)
+
+
+if __name__ == "__main__":
+    print(*trio.run(measure))

@@ -1,0 +1,57 @@
+"""`agent-gate check` on an input, and on ten times that input."""
+
+import time
+
+import psutil
+
+from benchmarks import scenario
+from tests.project import FIXED, NEW_TEST, Project
+
+
+def _many_files(folder, count):
+    return Project(folder, scenario.files(count)), {}, ""
+
+
+def _ignored_files(folder, count):
+    project = Project(folder, scenario.files())
+    content = "x" * 20_000
+    project.write({f"node_modules/p{n // 50}/{n}.js": content for n in range(count)})
+    return project, {}, ""
+
+
+def _long_diff(folder, count):
+    table = "".join(f"ROW_{n} = {n}\n" for n in range(count))
+    return Project(folder, scenario.files()), {"table.py": table}, ""
+
+
+def _much_output(folder, count):
+    return Project(folder, scenario.files()), {}, f"yes 'a line of output' | head -c {count}M; "
+
+
+INPUTS = {
+    "tracked files": (_many_files, 5_000),
+    "ignored files of 20 KB": (_ignored_files, 5_000),
+    "lines of diff": (_long_diff, 20_000),
+    "MB of output a check": (_much_output, 20),
+}
+
+
+def measure(folder, make, count):
+    """Seconds, and the supervisor's peak memory in MB."""
+    project, more, noise = make(folder, count)
+    project.propose({"calc.py": FIXED + scenario.HELPERS, **NEW_TEST, **more})
+    peak = 0
+
+    def watch(process):
+        nonlocal peak
+        supervisor = psutil.Process(process.pid)
+        while supervisor.status() != psutil.STATUS_ZOMBIE:
+            peak = max(peak, supervisor.memory_info().rss)
+            time.sleep(0.02)
+
+    began = time.monotonic()
+    checks = [noise + scenario.INSTANT]
+    result = project.check("--max-diff-lines", 10**6, checks=checks, meanwhile=watch)
+    seconds = time.monotonic() - began
+    assert result.expect("passed").record["proven"]
+    return seconds, peak / 1e6
