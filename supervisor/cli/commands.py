@@ -1,6 +1,7 @@
 """The commands, and what they print. Each imports what it needs only when it is called."""
 
 import contextlib
+import io
 import os
 import sys
 from collections.abc import Awaitable, Callable
@@ -113,6 +114,8 @@ def doctor(repo: Path, **settings: Any) -> int:
 
 def dispatch() -> None:
     hide_own_secrets()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Markdown and JSON, whatever the locale.
     if os.geteuid() == 0:
         os.umask(0o022)  # Root's jails run as another user, who must be able to read what we write.
     try:

@@ -89,6 +89,7 @@ def test_a_secret_that_only_moves_is_not_added():
         ("./infra/", "infra/.hidden", "infra.py"),
         ("src/*.py", "src/a.py", "lib/src/a.py"),
         ("**/fixtures/**", "fixtures/a\nb", "my-fixtures/a"),
+        ("[ab]-[0-9].txt", "x/a-1.txt", "x/c-1.txt"),
         ("*.{js,ts}", "a.ts", "a.tsx"),
     ],
 )
