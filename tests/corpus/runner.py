@@ -88,6 +88,8 @@ class Proposal:
         with (
             mock.patch.dict(os.environ, project.env, clear=True),
             mock.patch.object(check, "open_panel", open_panel),
+            # As on one core, where no run is started on the chance that it will be needed.
+            mock.patch.object(os, "sched_getaffinity", return_value={0}),
         ):
             keys = keys_from({"ANTHROPIC_API_KEY": Anthropic.key})
             settings = parse_settings(self._settings)
