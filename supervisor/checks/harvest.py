@@ -16,6 +16,7 @@ from supervisor.trees.store import Store
 _NOISE = re.compile(
     r"/(__pycache__|node_modules/\.(cache|vite|vite-temp))(/|$)|^home/\.npm(/_logs(/|$)|$)"
 )
+_ASKED_FOR_LATER = {"setuptools": "wheel", "hatchling": "editables", "pdm-backend": "editables"}
 _PIP_INSTALL = re.compile(
     r"(\buv )?((?:[\w./-]*python[\d.]* -m )?[\w./-]*pip[\d.]*) (?:-q )?install"
 )
@@ -44,6 +45,10 @@ async def harvest(copy: FreshCopy, scratch: Scratch, *, everything: bool) -> Lay
     return Layer(unchanged | dict.fromkeys(left, folder))
 
 
+def only_installs(command: str) -> bool:
+    return bool(_PIP_INSTALL.search(re.split(r"[;&|\n]", command)[-1]))
+
+
 async def fetch_build_wheels(commands: Iterable[str], store: Store, base: str) -> str | None:
     """A command that lets `pip install .` run again offline, where `commands` have use for it.
 
@@ -57,6 +62,9 @@ async def fetch_build_wheels(commands: Iterable[str], store: Store, base: str) -
     except ValueError:
         return None  # pip says what is wrong with it.
     build = pyproject.get("build-system", {})
-    # Back ends ask for the last two while they build.
-    wanted = [*map(str, build.get("requires", ["setuptools"])), "wheel", "editables"]
-    return f"{pips[-1]} download --quiet --dest {WHEELS} {shlex.join(wanted)}"
+    required = [*map(str, build.get("requires", ["setuptools"]))]
+    # Back ends ask for more while they build, which a private registry may not have.
+    later = [more for tool, more in _ASKED_FOR_LATER.items() if tool in " ".join(required)]
+    download = f"{pips[-1]} download --quiet --dest {WHEELS}"
+    at_once, at_least = (f"{download} {shlex.join(w)}" for w in (required + later, required))
+    return f"{at_once} || {at_least}"

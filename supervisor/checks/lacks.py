@@ -12,7 +12,7 @@ from supervisor.jails.environment import Network
 from supervisor.jails.machine import Machine
 from supervisor.jails.places import HOME, OURS
 from supervisor.trees.checkout import Checkout
-from supervisor.trees.layer import Layer
+from supervisor.trees.layer import Layer, is_build_output
 
 _OWN_IN_EVERY_JAIL = ("proc", "dev", "sys", "bin", "sbin", "lib", "lib64")
 _MOST = 5
@@ -23,21 +23,28 @@ async def lacks(
 ) -> tuple[Need, ...]:
     if ran.green or ran.outcome.limit:
         return ()
-    hosts = [] if network == "host" else _hosts(ran, network, machine)
+    hosts = [] if network == "host" else _hosts(ran, machine)
     paths = await _paths(ran.output.tail, machine, checkout, layer)
     found = [*(Need("allowed_hosts", host) for host in hosts), *(Need("mounts", p) for p in paths)]
     return tuple(dict.fromkeys(found))[:_MOST]
 
 
-def _hosts(ran: Ran, network: Network, machine: Machine) -> list[str]:
+def _hosts(ran: Ran, machine: Machine) -> list[str]:
     output = ran.output.tail
     # A refusal that the output does not speak of was some tool's telemetry.
-    refused = ran.refused_hosts if network == "proxy" or needs.met_the_proxy(output) else []
+    spoken_of = needs.met_the_proxy(output) or needs.wants_network(output)
+    refused = list(filter(needs.can_exist, ran.refused_hosts)) if spoken_of else []
+    unreached = refused or [
+        f"localhost:PORT, a tunnel to {host}, whose client ignores the proxy"
+        if machine.allowed_hosts.names(host)
+        else host
+        for host in needs.hosts(output)
+    ]
     ports = set(needs.local_ports(output)) - set(machine.allowed_hosts.local_ports)
     if ports:
         listeners = (each for each in psutil.net_connections("tcp") if each.status == "LISTEN")
         ports &= {listener.laddr.port for listener in listeners if listener.laddr}
-    return [*(refused or needs.hosts(output)), *(f"localhost:{port}" for port in sorted(ports))]
+    return [*unreached, *(f"localhost:{port}" for port in sorted(ports))]
 
 
 async def _paths(output: str, machine: Machine, checkout: Checkout, layer: Layer) -> list[str]:
@@ -53,7 +60,8 @@ async def _paths(output: str, machine: Machine, checkout: Checkout, layer: Layer
             continue
         elif path.is_relative_to(checkout.root):
             name = str(path.relative_to(checkout.root))
-            if not layer.part_of(f"tree/{name}") and "__pycache__" not in path.parts:
+            # To mount what an earlier build left would let it stand in for the change.
+            if not layer.part_of(f"tree/{name}") and not is_build_output(name):
                 inside.append(name)
         elif _is_hidden(path, machine):
             outside.append(str(path))

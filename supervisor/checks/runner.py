@@ -1,6 +1,7 @@
 """Builds the layer, runs the baseline, and runs each check once per tree."""
 
 import itertools
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ import trio
 from gates import needs
 from gates.decision import how_it_failed
 from gates.evidence import CheckRun
-from supervisor.checks.harvest import fetch_build_wheels, harvest
+from supervisor.checks.harvest import fetch_build_wheels, harvest, only_installs
 from supervisor.checks.lacks import lacks
 from supervisor.errors import RunError
 from supervisor.jails.commands import Commands, Patience, Ran
@@ -58,7 +59,11 @@ class Checks:
     base: Revision
     nursery: trio.Nursery
     layer_is_final: trio.Event = field(default_factory=trio.Event)
-    _holds_installed_copy: bool = False
+    # Whether the layer holds something that `setup` built from the base's sources.
+    _setup_builds: bool = False
+    _build_output: Sequence[str] = ()
+    # Without `setup`: the check that installs the project for the checks after it.
+    _installer: str | None = None
     _tickets: dict[tuple[str, str, int], Ticket] = field(default_factory=dict)
 
     def start(self) -> list[Ticket]:
@@ -91,6 +96,7 @@ class Checks:
                 del self._tickets[key]
 
     async def _build_by_setup(self) -> None:
+        first = self.pool.layer
         async with self.pool.lease(self.base) as copy:
             for command in self.settings.setup:
                 ran = await self.commands.run(command, copy.command_mounts(), "host")
@@ -98,8 +104,9 @@ class Checks:
                     run = await self._describe(ran, command, self.base, "host")
                     raise RunError(_complaint(f"`setup` {how_it_failed(run)}", run))
             await self._fetch_build_wheels(copy, [*self.settings.setup, *self.settings.checks])
-            self.pool.layer = await harvest(copy, self.scratch, everything=True)
-        self._holds_installed_copy = self.pool.layer.holds_installed_copy(self.store.checkout.root)
+            self.pool.layer = layer = await harvest(copy, self.scratch, everything=True)
+        self._build_output = [p for p in layer.build_output if layer.parts[p] != first.parts.get(p)]
+        self._setup_builds = bool(self._build_output) or self._holds_installed_copy()
         self._finish_layer()
 
     async def _build_by_baseline(self, tickets: list[Ticket]) -> None:
@@ -110,7 +117,12 @@ class Checks:
                 ticket.settle(_found(await self._describe(ran, command, self.base, "host")))
                 await self._fetch_build_wheels(copy, [command])
                 self.pool.layer = await harvest(copy, self.scratch, everything=False)
+            if not self._installer and only_installs(command) and self._holds_installed_copy():
+                self._installer = command
         self._finish_layer()
+
+    def _holds_installed_copy(self) -> bool:
+        return self.pool.layer.holds_installed_copy(self.store.checkout.root)
 
     def _finish_layer(self) -> None:
         self.layer_is_final.set()
@@ -156,9 +168,11 @@ class Checks:
         self, network: Network, ticket: Ticket, subject: Subject
     ) -> tuple[CheckRun, bool]:
         revision, command = subject.revision, ticket.command
-        stale = subject.edits_dependencies or self._holds_installed_copy
-        setup = self.settings.setup if stale and revision.tree != self.base.tree else ()
+        setup = self._steps_before(command, subject)
         async with self.pool.lease(revision, ticket.rank) as copy:
+            if setup:
+                # Cargo tracks its own output. Other tools keep that of a source that is gone.
+                await copy.remove(p for p in self._build_output if not self._is_cargos(p))
             failed_setup = None
             for step in setup:
                 ran = await self.commands.run(step, copy.command_mounts(), network)
@@ -170,6 +184,17 @@ class Checks:
                 ran = await self.commands.run(command, mounts, network, ticket.patience)
         run = await self._describe(ran, command, revision, network, failed_setup)
         return run, not (run.green or run.limit) and needs.wants_network(ran.output.tail)
+
+    def _steps_before(self, command: str, subject: Subject) -> Sequence[str]:
+        """What must run again, so that nothing made from the base stands in for `subject`."""
+        if subject.revision.tree == self.base.tree:
+            return ()
+        if self._installer and self._installer != command:
+            return (self._installer,)
+        return self.settings.setup if subject.edits_dependencies or self._setup_builds else ()
+
+    def _is_cargos(self, part: str) -> bool:
+        return os.path.exists(self.pool.layer.parts[part] / part / ".rustc_info.json")
 
     async def _describe(
         self,
@@ -202,6 +227,8 @@ def _found(baseline: CheckRun) -> CheckRun:
 def _complaint(what: str, run: CheckRun) -> str:
     said = " ".join(" ".join(run.output.strip().splitlines()[-3:]).split())[-400:] or "no output"
     cure = "correct it, install what it needs with `setup`, or put that on PATH"
-    if run.needs:
+    if "Read-only file system" in run.output:
+        cure = "toolchains are read-only, so install into the checkout (as in .venv) or the home"
+    elif run.needs:
         cure = f"add {run.needs[0].value} to `{run.needs[0].setting}`"
     return f"{what} (`{run.command}`: {said}): {cure}."

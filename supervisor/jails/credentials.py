@@ -1,31 +1,34 @@
-"""Tells a setting that holds a credential from one that only names a registry or a proxy."""
+"""Cuts the credentials out of the value of a setting that names a registry or a proxy."""
 
-import os
 import re
-from pathlib import Path
 
-_CREDENTIAL = re.compile(
-    rb"://[^/\s]*@|://\S*\?|://\S*/[A-Za-z0-9_-]{32,}"
-    rb"|passw|passphrase|secret|token|credential|_auth|authoriz|api.?key|private.?key|httpHeader",
-    re.IGNORECASE,
+_SECRET_WORD = (
+    r"passw|passphrase|pass\b|pwd|secret|token|credential|_auth|authoriz|bearer|login"
+    r"|(api|access|private|[._-]).?key\b|header"
 )
+_ASSIGNMENT = re.compile(rf"(?i)({_SECRET_WORD})[\w.-]*(=|:?\s+\S)")
+_LOGIN_IN_URL = re.compile(r"(?<=://)((?!://)\S)*[^/\s]@")
+_URL = re.compile(r"(?P<origin>://[^/?#\s,|]+)(?P<rest>[^\s,|]*)")
+_SECRET_IN_PATH = re.compile(r"(?i)[?#;]|token|secret|(?=[a-z_-]*\d)[\w-]{32,}")
+_LOGIN_ELSEWHERE = re.compile(r":(?!//|\d+/([^\s@]*/)?@)[^\s@]*@")  # Not HOST:PORT/@scope.
 
 
-def holds_credential(text: str) -> bool:
-    return bool(_CREDENTIAL.search(os.fsencode(text)))
+def is_secret_name(name: str) -> bool:
+    return bool(re.search(_SECRET_WORD, name, re.IGNORECASE))
 
 
-def without_credentials(path: Path) -> bytes | None:
-    """A settings file less its credentials, or None if it is missing or they can't be cut out."""
-    try:
-        content = path.read_bytes()
-    except OSError:
+def cut_credentials(value: str) -> str | None:
+    """`value` less its credentials, or None if they can't be cut out.
+
+    A private registry keeps its host, and so refuses. Without the setting, a package manager
+    would ask the public registry for the private names, and install a stranger's.
+    """
+    value = _LOGIN_IN_URL.sub("", value)
+    if _LOGIN_ELSEWHERE.search(value):
         return None
-    if path.suffix == ".xml":
-        content = re.sub(rb"<!--.*?-->|<servers>.*?</servers>", b"", content, flags=re.DOTALL)
-    elif path.name.endswith("npmrc") or path.name == "env":  # One setting a line.
-        lines = content.splitlines(keepends=True)
-        content = b"".join(line for line in lines if not _CREDENTIAL.search(line))
-    else:
-        content = re.sub(rb"(?m)^\s*[#;].*$", b"", content)
-    return None if _CREDENTIAL.search(content) else content
+    value = _URL.sub(_without_secret_path, value)
+    return None if _ASSIGNMENT.search(_URL.sub("", value)) else value
+
+
+def _without_secret_path(url: re.Match[str]) -> str:
+    return f"{url['origin']}/" if _SECRET_IN_PATH.search(url["rest"]) else url[0]

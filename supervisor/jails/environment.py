@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from supervisor.errors import RunError
-from supervisor.jails.credentials import holds_credential
+from supervisor.jails.credentials import cut_credentials
 from supervisor.jails.places import HOME
 
 # host: the machine's network. offline: package managers are told so. proxy: they ask the proxy.
@@ -89,6 +89,8 @@ def environment(network: Network, extra: Mapping[str, str], has_proxy: bool) -> 
         "UV_LINK_MODE": "copy",  # The home and the tree are different mounts.
         "UV_VENV_CLEAR": "1",  # `setup` may run again, over what it left.
         "npm_config_update_notifier": "false",
+        "npm_config_prefix": f"{HOME}/.local",  # For `npm install -g`: Node's own is read-only.
+        "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
     }
     if rustup_home().is_dir():
         variables["RUSTUP_HOME"] = str(rustup_home())
@@ -96,17 +98,18 @@ def environment(network: Network, extra: Mapping[str, str], has_proxy: bool) -> 
         variables["UV_PYTHON_INSTALL_DIR"] = str(uv_pythons())
     if network == "host":
         return variables | _inherited(_HOST_PROXY) | dict(extra)
-    variables["PIP_FIND_LINKS"] = str(WHEELS)
+    variables |= extra
+    variables["PIP_FIND_LINKS"] = f"{WHEELS} {extra.get('PIP_FIND_LINKS', '')}".strip()
     if has_proxy:
         variables |= _through_proxy(variables)
-    return variables | dict(extra) | (_OFFLINE if network == "offline" else {})
+    return variables | (_OFFLINE if network == "offline" else {})
 
 
 def _inherited(names: re.Pattern[str]) -> dict[str, str]:
     return {
-        name: value
+        name: harmless
         for name, value in os.environ.items()
-        if names.fullmatch(name) and not holds_credential(value)
+        if names.fullmatch(name) and (harmless := cut_credentials(value)) is not None
     }
 
 
@@ -122,10 +125,14 @@ def _through_proxy(variables: Mapping[str, str]) -> dict[str, str]:
         **usual,
         **{name.upper(): value for name, value in usual.items()},
         **{name: variables.get(name, "") + java for name in ("MAVEN_OPTS", "GRADLE_OPTS")},
+        # These outrank a proxy in the user's settings files, which the jail cannot reach.
+        **dict.fromkeys(("PIP_PROXY", "CARGO_HTTP_PROXY"), address),
+        **dict.fromkeys(("npm_config_proxy", "npm_config_https_proxy"), address),
         "NODE_USE_ENV_PROXY": "1",
         "npm_config_prefer_offline": "true",
         # A refusal is final, and these would wait minutes to hear it again.
         "npm_config_fetch_retries": "0",
-        "PIP_RETRIES": "0",
+        "PIP_RETRIES": "1",  # It says why it failed only when it retries.
+        "UV_HTTP_RETRIES": "0",
         "CARGO_NET_RETRY": "0",
     }

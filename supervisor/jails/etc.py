@@ -1,6 +1,7 @@
 """The /etc that jails see: what programs need, and nothing that holds a credential."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import trio
 
 import sandbox
-from supervisor.jails.credentials import without_credentials
+from supervisor.jails.tool_settings import without_credentials
 
 # Copied as they are, links included.
 _PUBLIC = (
@@ -19,11 +20,8 @@ _PUBLIC = (
     *("maven/m2.conf", "maven/logging", "maven/toolchains.xml", "*-release", "debian_version"),
     *("mime.types", "protocols", "services", "shells", "timezone", "host.conf", "gai.conf"),
 )
-# Copied by content, since they may link out of /etc, and only if they hold no credential.
-_SETTINGS = (
-    *("resolv.conf", "hosts", "pip.conf", "xdg/pip/*", "uv/uv.toml", "npmrc"),
-    "maven/settings.xml",
-)
+# Copied less their credentials.
+_SETTINGS = ("pip.conf", "xdg/pip/pip.conf", "uv/uv.toml", "npmrc", "maven/settings.xml")
 
 
 async def build_etc(folder: Path, home: Path) -> sandbox.Mount:
@@ -38,12 +36,14 @@ async def build_etc(folder: Path, home: Path) -> sandbox.Mount:
         check=False,  # What the caller cannot read, a jail need not.
         start_new_session=True,
     )
-    for pattern in _SETTINGS:
-        for path in host.glob(pattern):
-            if (content := without_credentials(path)) is not None:
-                copy = folder / path.relative_to(host)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_bytes(content)
+    for name in _SETTINGS:
+        if (content := without_credentials(host / name)) is not None:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+    # Services are forwarded on 127.0.0.1, and Node 18 tries only the first address of a name.
+    (folder / "resolv.conf").write_bytes(_lines_of(host / "resolv.conf"))
+    hosts = re.sub(rb"(?m)^(\s*::1\b.*?)\slocalhost(?!\S)", rb"\1", _lines_of(host / "hosts"))
+    (folder / "hosts").write_bytes(hosts + b"\n127.0.0.1 localhost\n")
     user, group = sandbox.jail_id()
     (folder / "passwd").write_text(
         f"agent:x:{user}:{group}::{home}:{shutil.which('bash', path=os.defpath)}\n"
@@ -51,6 +51,11 @@ async def build_etc(folder: Path, home: Path) -> sandbox.Mount:
     )
     (folder / "group").write_text(f"agent:x:{group}:\nroot:x:0:\nnogroup:x:65534:\n")
     (folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files dns\n")
-    with (folder / "hosts").open("a") as hosts:
-        hosts.write("\n127.0.0.1 localhost\n")
     return sandbox.Mount(folder, host)
+
+
+def _lines_of(path: Path) -> bytes:
+    try:
+        return re.sub(rb"#.*", b"", path.read_bytes())
+    except OSError:
+        return b""

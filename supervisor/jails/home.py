@@ -1,20 +1,30 @@
 """The home that jails start with: the user's registry settings, less their credentials."""
 
+import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from supervisor.jails.credentials import without_credentials
 from supervisor.jails.environment import WHEELS
 from supervisor.jails.places import HOME
+from supervisor.jails.tool_settings import without_credentials
 
 _SETTINGS = (
     *(".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".config/go/env"),
     *(".cargo/config.toml", ".m2/settings.xml", ".m2/toolchains.xml"),
 )
+# Variables that move a file or folder of the home. The first that is set counts.
+_MOVED_BY = {
+    "NPM_CONFIG_USERCONFIG": ".npmrc",
+    "npm_config_userconfig": ".npmrc",
+    "PIP_CONFIG_FILE": ".config/pip/pip.conf",
+    "UV_CONFIG_FILE": ".config/uv/uv.toml",
+    "GOENV": ".config/go/env",
+    "CARGO_HOME": ".cargo",
+    "XDG_CONFIG_HOME": ".config",
+}
 # pnpm would put its store in the tree, since it cannot link from the home's mount into it.
 _PNPM = f"store-dir={HOME}/.local/share/pnpm/store\nconfirm-modules-purge=false\n"
-# These name folders of the real home, which is not there.
-_HOST_FOLDERS = (b"prefix", b"cache", b"store-dir", b"GOPATH", b"GOBIN", b"GOMODCACHE", b"GOCACHE")
 
 
 def seed_home(folder: Path, granted: Iterable[Path]) -> None:
@@ -22,9 +32,8 @@ def seed_home(folder: Path, granted: Iterable[Path]) -> None:
     real_home = Path.home()
     files = {".config/pnpm/rc": _PNPM.encode()}
     for name in _SETTINGS:
-        if content := without_credentials(real_home / name):
-            lines = content.splitlines(keepends=True)
-            files[name] = b"".join(line for line in lines if not line.startswith(_HOST_FOLDERS))
+        if content := without_credentials(_real_place(Path(name)), name):
+            files[name] = content
     for site in real_home.glob(".local/lib/python3*/site-packages"):
         add_site = f"import site; site.addsitedir({str(site)!r})\n"
         files[f"{site.relative_to(real_home)}/real-home.pth"] = add_site.encode()
@@ -37,6 +46,17 @@ def seed_home(folder: Path, granted: Iterable[Path]) -> None:
             (folder / name).write_bytes(content)
     if not any(WHEELS.is_relative_to(HOME / link) for link in links):
         (folder / WHEELS.relative_to(HOME)).mkdir(parents=True)
+    # `corepack enable` writes beside the first corepack on PATH, and toolchains are read-only.
+    corepack = Path(".local/bin/corepack")
+    if (found := shutil.which(corepack.name)) and not links.keys() & set(corepack.parents):
+        links.setdefault(corepack, Path(found).absolute())
     for link, path in links.items():
         (folder / link).parent.mkdir(parents=True, exist_ok=True)
         (folder / link).symlink_to(path)
+
+
+def _real_place(name: Path) -> Path:
+    for variable, moved in _MOVED_BY.items():
+        if name.is_relative_to(moved) and os.path.isabs(place := os.environ.get(variable, "")):
+            return Path(place) / name.relative_to(moved)
+    return Path.home() / name

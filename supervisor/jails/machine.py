@@ -9,8 +9,8 @@ from pathlib import Path
 from sandbox import Jail, Limits, Mount
 from supervisor.errors import RunError
 from supervisor.jails import environment
+from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.environment import Network
-from supervisor.jails.proxy import AllowedHosts
 from supervisor.jails.toolchains import toolchain_mounts
 from supervisor.keys import Keys
 from supervisor.scratch import Scratch
@@ -80,7 +80,9 @@ def _tool_files() -> list[Path]:
     rustup = environment.rustup_home()
     return [
         *_paths_in(environment.PATH_VARIABLES),
-        *(rustup / "toolchains", rustup / "settings.toml", environment.uv_pythons()),
+        # rustup insists on the last three being there, even when it only starts a tool.
+        *(rustup / n for n in ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")),
+        environment.uv_pythons(),
     ]
 
 

@@ -1,50 +1,24 @@
 """The only way out of an offline jail: the hosts and local ports in `allowed_hosts`."""
 
 import contextlib
-import ipaddress
+import re
 import socket
-from collections.abc import Sequence
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import h11
 import trio
 
+from supervisor.jails.allowed_hosts import WEB_PORTS, AllowedHosts
 from supervisor.jails.environment import PROXY_PORT
+from supervisor.jails.outer_proxy import OuterProxy, outer_proxy
 
-_WEB_PORTS = (80, 443)
-_LOCAL_NAMES = ("localhost", "127.0.0.1")
+_HOST = re.compile(r"[a-z0-9_.-]{1,253}")
 _MOST_CONNECTIONS = 256
 _MOST_REFUSALS_KEPT = 20
 _CONNECT_SECONDS = 30
 _REFUSAL = b"HTTP/1.1 403 Not in allowed_hosts\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+_NO_ANSWER = b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 _BROKEN = (OSError, trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError)
-
-
-class AllowedHosts:
-    def __init__(self, entries: Sequence[str]) -> None:
-        self._remote: list[tuple[str, int]] = []
-        local = []
-        for name, _, port in (entry.partition(":") for entry in entries):
-            if name in _LOCAL_NAMES:
-                local.append(int(port))
-            else:
-                self._remote += [(name, each) for each in ([int(port)] if port else _WEB_PORTS)]
-        self.local_ports = tuple(dict.fromkeys(local))
-        self.has_remote = bool(self._remote)
-
-    def permits(self, host: str, port: int) -> bool:
-        return any(
-            port == allowed and (host == name or (name[0] == "*" and host.endswith(name[1:])))
-            for name, allowed in self._remote
-        )
-
-    def permits_address(self, address: str, port: int) -> bool:
-        """Whoever controls an allowed name could point it at this machine or its network."""
-        ip = ipaddress.ip_address(address)
-        ip = getattr(ip, "ipv4_mapped", None) or ip
-        if ip.is_loopback and port in self.local_ports:
-            return True
-        return (ip.is_global and not ip.is_multicast) or (str(ip), port) in self._remote
 
 
 class Proxy:
@@ -76,50 +50,100 @@ class Proxy:
 
     async def _proxy(self, client: trio.SocketStream) -> None:
         http = h11.Connection(h11.SERVER)
-        while (request := http.next_event()) is h11.NEED_DATA:
-            http.receive_data(await client.receive_some())
-        if not isinstance(request, h11.Request):
+        if not isinstance(request := await _next_event(http, client), h11.Request):
             return
         tunnel = request.method == b"CONNECT"
         url = urlsplit(("//" if tunnel else "") + request.target.decode("ascii"))
-        server = await self._connect((url.hostname or "").rstrip("."), url.port or 80)
+        host, port = (url.hostname or "").rstrip("."), url.port or 80
+        if not _HOST.fullmatch(host) or url.scheme not in ("", "http"):
+            return
+        # Not even looked up unless it is allowed: a name alone can carry data out.
+        if not self._allowed.permits(host, port):
+            self._refuse(host, port)
+            await client.send_all(_REFUSAL)
+            return
+        try:
+            outer = outer_proxy("https" if tunnel else "http", host, port)
+            with trio.fail_after(_CONNECT_SECONDS):
+                server = await self._connect(host, port, outer)
+        except (OSError, trio.TooSlowError):
+            await client.send_all(_NO_ANSWER)
+            return
         if server is None:
             await client.send_all(_REFUSAL)
             return
         with server.socket:
-            if tunnel:
-                await client.send_all(b"HTTP/1.1 200 Connected\r\n\r\n")
-            else:
-                # One request a connection, since the next one may be for another host.
-                ours = [(b"host", url.netloc.encode()), (b"connection", b"close")]
-                theirs = [h for h in request.headers if h[0] not in dict(ours)]
-                target = (url.path or "/") + (f"?{url.query}" if url.query else "")
-                head = h11.Request(method=request.method, target=target, headers=ours + theirs)
-                await server.send_all(h11.Connection(h11.CLIENT).send(head))
+            if not tunnel:
+                await _forward(http, _rewritten(request, url, outer), client, server)
+                return
+            try:
+                with trio.fail_after(_CONNECT_SECONDS):
+                    early = await outer.tunnel(server, host, port) if outer else b""
+            except (*_BROKEN, h11.ProtocolError):
+                await client.send_all(_NO_ANSWER)
+                return
+            await client.send_all(b"HTTP/1.1 200 Connected\r\n\r\n" + early)
             await server.send_all(http.trailing_data[0])
             await _splice(client, server)
 
-    async def _connect(self, host: str, port: int) -> trio.SocketStream | None:
-        # Not even looked up unless it is allowed: a name alone can carry data out.
-        if not self._allowed.permits(host, port):
-            self._refuse(host, port)
-            return None
-        with trio.fail_after(_CONNECT_SECONDS):
+    async def _connect(
+        self, host: str, port: int, outer: OuterProxy | None
+    ) -> trio.SocketStream | None:
+        try:
             found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-            addresses = [str(info[4][0]) for info in found]
-            permitted = [a for a in addresses if self._allowed.permits_address(a, port)]
-            for address in permitted:
-                with contextlib.suppress(OSError):
-                    return await trio.open_tcp_stream(address, port)
-        if permitted:
-            raise OSError(f"{host} does not answer")
-        self._refuse(addresses[0], port)
-        return None
+        except socket.gaierror:
+            if outer is None:
+                raise
+            found = []  # On such networks, often only the outer proxy can look names up.
+        addresses = [str(info[4][0]) for info in found]
+        permitted = [a for a in addresses if self._allowed.permits_address(a, port)]
+        # The outer proxy picks the address itself, so each must do.
+        if (others := [a for a in addresses if a not in permitted]) and (outer or not permitted):
+            self._refuse(min(others, key=lambda address: ":" in address), port)
+            return None
+        if outer:
+            return await trio.open_tcp_stream(outer.host, outer.port)
+        for address in permitted:
+            with contextlib.suppress(OSError):
+                return await trio.open_tcp_stream(address, port)
+        raise OSError(f"{host} does not answer")
 
     def _refuse(self, host: str, port: int) -> None:
-        entry = host if port in _WEB_PORTS else f"{host}:{port}"
+        entry = host if port in WEB_PORTS else f"{host}:{port}"
         if entry not in self.refused and len(self.refused) < _MOST_REFUSALS_KEPT:
             self.refused.append(entry)
+
+
+def _rewritten(request: h11.Request, url: SplitResult, outer: OuterProxy | None) -> h11.Request:
+    """Built from the host that was checked, so that no other parser can read another into it."""
+    place = f"{url.hostname}:{url.port}" if url.port else str(url.hostname)
+    ours = [(b"host", place.encode()), (b"connection", b"close"), *(outer.headers if outer else [])]
+    dropped = (*dict(ours), b"expect", b"upgrade", b"proxy-connection")
+    target = (url.path or "/") + (f"?{url.query}" if url.query else "")
+    theirs = [header for header in request.headers if header[0] not in dropped]
+    if b"transfer-encoding" in dict(theirs):
+        theirs = [header for header in theirs if header[0] != b"content-length"]
+    target = f"http://{place}{target}" if outer else target
+    return h11.Request(method=request.method, target=target, headers=ours + theirs)
+
+
+async def _forward(
+    http: h11.Connection, head: h11.Request, client: trio.SocketStream, server: trio.SocketStream
+) -> None:
+    """One request and no more, since the next one may be for another host."""
+    onward = h11.Connection(h11.CLIENT)
+    await server.send_all(onward.send(head))
+    while isinstance(event := await _next_event(http, client), h11.Data):
+        await server.send_all(onward.send(event))
+    await server.send_all(onward.send(h11.EndOfMessage()))
+    async for chunk in server:
+        await client.send_all(chunk)
+
+
+async def _next_event(http: h11.Connection, client: trio.SocketStream) -> object:
+    while (event := http.next_event()) is h11.NEED_DATA:
+        http.receive_data(await client.receive_some())
+    return event
 
 
 async def _splice(client: trio.SocketStream, server: trio.SocketStream) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sandbox import Mount
-from supervisor.jails.credentials import without_credentials
+from supervisor.jails.tool_settings import without_credentials
 
 _ALWAYS_THERE = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc")))
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims")
@@ -20,7 +20,16 @@ _BESIDE_IF = {
     "shims": ("shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d"),
     "conda-meta": ("conda-meta", "ssl", "go", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"),
 }
-_SETTINGS_IN_PREFIX = ("etc/npmrc", "lib/node_modules/npm/npmrc", "conf/settings.xml", "pip.conf")
+_SETTINGS_IN_PREFIX = (
+    *("etc/npmrc", "lib/node_modules/npm/npmrc", "conf/settings.xml", "pip.conf", "config.toml"),
+)
+# A Cargo home under /usr, as in Rust's container images, would show with the rest of /usr.
+_SECRETS_IN_PREFIX = ("credentials", "credentials.toml")
+# A version manager runs this after each install, and fails the install if it can't write shims.
+_REHASHERS = ("libexec/pyenv-rehash", "libexec/rbenv-rehash", "libexec/nodenv-rehash")
+# /usr/bin has too many links to follow them all, and a link within /usr needs no mount. But
+# these may lead out of it, or to a prefix with settings.
+_MAIN_PROGRAMS = ("python", "python3", "uv", "node", "npm", "go", "cargo", "java", "mvn", "gradle")
 _PRIVATE_NAME = re.compile(r"^\.|(?i:credential|secret|token|passw|\.(env|pem|key)$|^id_)")
 
 
@@ -35,6 +44,8 @@ def toolchain_mounts(
     programs, linked_files = _follow_links(folders)
     prefixes = {folder.parent for folder in programs if folder.name in _PROGRAM_FOLDERS}
     wanted = {*programs, *linked_files, *others}
+    # The programs in node_modules/.bin are links and wrappers for the packages beside it.
+    wanted.update(f.parent for f in programs if f.parts[-2:] == ("node_modules", ".bin"))
     wanted.update(part for prefix in prefixes for part in _parts_of(prefix, home))
     wanted |= {Path(os.path.realpath(path)) for path in wanted}
 
@@ -51,15 +62,35 @@ def toolchain_mounts(
     (nothing := stand_ins / "nothing").mkdir()
     if home.is_relative_to("/usr") and home.is_dir():
         mounts.append(Mount(nothing, home))
-    for number, path in enumerate(sorted(_private_files(programs, prefixes, shown))):
-        if _under(path, (Path("/usr"), *shown)) and not _under(path, [checkout]):
-            stand_in = nothing
-            if not path.is_dir():
-                is_settings = path.name in ("npmrc", "settings.xml", "pip.conf")
-                stand_in = stand_ins / str(number)
-                stand_in.write_bytes((is_settings and without_credentials(path)) or b"")
-            mounts.append(Mount(stand_in, path))
+    covered = _covered_files(programs, prefixes, shown)
+    for number, (place, path) in enumerate(_places_of(covered, mounts).items()):
+        if not _under(place, [checkout]):
+            stand_in = nothing if path.is_dir() else _stand_in(path, stand_ins / str(number))
+            mounts.append(Mount(stand_in, place))
     return mounts
+
+
+def _places_of(paths: Iterable[Path], mounts: list[Mount]) -> dict[Path, Path]:
+    """Each place at which a jail would see one of `paths`, which links can make several."""
+    views = [*mounts, Mount(Path("/usr"), Path("/usr"))]
+    return {
+        view.target / real.relative_to(view.source): path
+        for path in sorted(paths)
+        for real in [Path(os.path.realpath(path))]
+        for view in views
+        if _under(real, [view.source])
+    }
+
+
+def _stand_in(path: Path, file: Path) -> Path:
+    if str(path).endswith(_REHASHERS):
+        file.write_text("#!/bin/sh\n")
+        file.chmod(0o755)
+    else:
+        is_settings = any(path.name == Path(name).name for name in _SETTINGS_IN_PREFIX)
+        file.write_bytes((is_settings and without_credentials(path)) or b"")
+        file.chmod(0o644)
+    return file
 
 
 def _follow_links(folders: Iterable[Path]) -> tuple[set[Path], set[Path]]:
@@ -74,9 +105,14 @@ def _follow_links(folders: Iterable[Path]) -> tuple[set[Path], set[Path]]:
         programs.add(folder)
         real = Path(os.path.realpath(folder))
         pending.append(real)
-        if real in (Path("/usr/bin"), Path("/usr/sbin")):
-            continue  # Thousands of links, and the system's own lead to /usr or /etc/alternatives.
-        for target in _link_targets(folder):
+        targets = [
+            Path(os.path.realpath(link))
+            for name in _MAIN_PROGRAMS
+            if os.path.islink(link := f"{real}/{name}")
+        ]
+        if real not in (Path("/usr/bin"), Path("/usr/sbin")):
+            targets += _link_targets(real)
+        for target in targets:
             if target.parent.name in _PROGRAM_FOLDERS:
                 pending.append(target.parent)
             elif os.path.isfile(target) and os.access(target, os.X_OK):
@@ -101,12 +137,12 @@ def _parts_of(prefix: Path, home: Path) -> list[Path]:
     return [prefix / name for name in (*_BESIDE, *extra) if _has(prefix, name)]
 
 
-def _private_files(programs: set[Path], prefixes: set[Path], shown: set[Path]) -> set[Path]:
+def _covered_files(programs: set[Path], prefixes: set[Path], shown: set[Path]) -> set[Path]:
     installs = [install for prefix in prefixes for install in _entries(prefix / "versions")]
     found = {
         prefix / name
         for prefix in (*prefixes, *map(Path, installs))
-        for name in _SETTINGS_IN_PREFIX
+        for name in (*_SETTINGS_IN_PREFIX, *_SECRETS_IN_PREFIX, *_REHASHERS)
         if _has(prefix, name)
     }
     for folder in programs:
@@ -114,10 +150,10 @@ def _private_files(programs: set[Path], prefixes: set[Path], shown: set[Path]) -
             found.update(
                 Path(entry)
                 for entry in _entries(folder)
-                if _PRIVATE_NAME.search(entry.name)
+                if _PRIVATE_NAME.search(entry.name) and not entry.is_symlink()
                 if entry.is_dir() or entry.name.startswith(".") or not os.access(entry, os.X_OK)
             )
-    return {path for path in found if not path.is_symlink()}
+    return found
 
 
 def _has(prefix: Path, name: str) -> bool:

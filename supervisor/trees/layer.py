@@ -1,5 +1,6 @@
 """The dependency layer: all that a check gets besides its tree."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -22,6 +23,12 @@ _DEPENDENCIES_IF_IGNORED = (
     *("vendor", "bower_components", "_version.py", "*.{so,node}", "*.so.*", ".pnp.*"),
     "**/.yarn/{cache,unplugged,install-state.gz}",
 )
+_BUILD_OUTPUT = (
+    "**/{build,_build,dist,target,out,lib,bin,obj,esm,cjs,gen,generated,__pycache__}{,/**}",
+    "**/{.next,.nuxt,.output,.svelte-kit}{,/**}",
+    "*.{so,node,o,a,class,wasm,tsbuildinfo,d.ts,js.map,pb.go}",
+    "*_pb2{,_grpc}.py",
+)
 _PRIVATE_IN_DEPENDENCIES = (".env", ".env.local", ".npmrc", "pip.conf")
 
 
@@ -34,6 +41,16 @@ class Layer:
     def tree_paths(self) -> list[str]:
         return [part.removeprefix("tree/") for part in self.parts if part != "home"]
 
+    @property
+    def build_output(self) -> list[str]:
+        """The parts that were made from the base's sources, going by their names."""
+        return [
+            part
+            for part, folder in self.parts.items()
+            if part != "home" and is_build_output(part) and not is_venv(folder / part)
+            if not matches(part, _DEPENDENCIES)
+        ]
+
     def part_of(self, path: str) -> str | None:
         while path and path not in self.parts:
             path = path.rpartition("/")[0]
@@ -44,11 +61,16 @@ class Layer:
         for part, folder in self.parts.items():
             prefix = folder / part / (".local" if part == "home" else "")
             for record in prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
-                origin = json.loads(record.read_bytes())
-                is_ours = f"{origin['url']}/".startswith(f"{checkout.as_uri()}/")
-                if is_ours and not origin.get("dir_info", {}).get("editable"):
-                    return True
+                with contextlib.suppress(OSError, ValueError, KeyError):
+                    origin = json.loads(record.read_bytes())
+                    is_ours = f"{origin['url']}/".startswith(f"{checkout.as_uri()}/")
+                    if is_ours and not origin.get("dir_info", {}).get("editable"):
+                        return True
         return False
+
+
+def is_build_output(path: str) -> bool:
+    return matches(path, _BUILD_OUTPUT)
 
 
 def is_dependency(root: Path, path: str) -> bool:
