@@ -24,7 +24,8 @@ _MOVED_BY = {
     "XDG_CONFIG_HOME": ".config",
 }
 # pnpm would put its store in the tree, since it cannot link from the home's mount into it.
-_PNPM = f"store-dir={HOME}/.local/share/pnpm/store\nconfirm-modules-purge=false\n"
+# Outside CI it stops to ask before it replaces a node_modules that came from another store.
+_PNPM = f"store-dir={HOME}/.local/share/pnpm/store\nci=true\n"
 
 
 def seed_home(folder: Path, granted: Iterable[Path]) -> None:

@@ -1,0 +1,109 @@
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from supervisor.jails.credentials import cut_credentials
+from supervisor.jails.tool_settings import without_credentials
+
+# Each has the registry's host once or more, and CANARY wherever people keep secrets.
+FILES = {
+    ".npmrc": """
+        registry=https://me:CANARY@packages.test/npm/
+        //packages.test/npm/:_authToken=CANARY
+        //packages.test/npm/:username=CANARY
+        _auth=CANARY
+        ; old: CANARY
+        font-licence=CANARY
+        legacy-peer-deps=true
+    """,
+    "pip.conf": """
+[global]
+index-url = https://CANARY@packages.test/simple
+extra-index-url =
+    https://packages.test/more?key=CANARY
+    https://me:CANARY@packages.test/other
+client-cert = /keys/CANARY.pem
+# CANARY
+""",
+    "config.toml": '''
+        [registries.ours]
+        index = "sparse+https://me:CANARY@packages.test/"
+        token = """
+        CANARY"""
+        credential-provider = [
+          "helper", "CANARY",
+        ]
+        [env]
+        DATABASE = "CANARY"
+    ''',
+    "uv.toml": '[[index]]\nurl = "https://me:CANARY@packages.test/simple" # CANARY\n',
+    "env": "GOPROXY=https://me:CANARY@packages.test,direct\nGOAUTH=git CANARY\n",
+    "settings.xml": """<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><!-- CANARY -->
+        <servers ><server><id>ours</id><password>CANARY</password></server></servers >
+        <proxies><proxy><username>CANARY</username><password>CANARY</password></proxy></proxies>
+        <profiles><profile><properties><db>CANARY</db></properties></profile></profiles>
+        <mirrors><mirror><url>https://me:CANARY@packages.test/m2</url></mirror></mirrors>
+        </settings>""",
+}
+
+
+def rewritten(folder, name, text):
+    (folder / name).write_text(text)
+    content = without_credentials(folder / name)
+    return None if content is None else content.decode()
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_settings_file_keeps_its_registry_and_loses_its_secrets(name, tmp_path):
+    text = rewritten(tmp_path, name, FILES[name])
+    assert "https://packages.test" in text
+    assert "CANARY" not in text
+
+
+def test_harmless_settings_survive(tmp_path):
+    assert "legacy-peer-deps=true" in rewritten(tmp_path, ".npmrc", FILES[".npmrc"])
+    cargo = """[source.crates-io]\nreplace-with = "ours"\n[net]\nretry = 2\noffline = false
+        [target.'cfg(unix)']\nrustflags = ["-C", "debuginfo=0"]\n"""
+    assert tomllib.loads(rewritten(tmp_path, "config.toml", cargo)) == tomllib.loads(cargo)
+
+
+@pytest.mark.parametrize("name", ["pip.conf", "config.toml", "settings.xml"])
+def test_a_file_that_cannot_be_parsed_stays_out(name, tmp_path):
+    assert rewritten(tmp_path, name, "CANARY <[") is None
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "https://packages.test:8443/@scope/",
+        "https://packages.test,direct",
+        "-Xmx2g -Dfile.encoding=UTF-8",
+        "/opt/tokenizers/lib:/opt/python/lib",
+    ],
+)
+def test_a_harmless_value_is_kept_whole(value):
+    assert cut_credentials(value) == value
+
+
+@given(
+    st.sampled_from(
+        [
+            "https://me:{}@packages.test/simple",
+            "https://{}@packages.test",
+            "https://open.test/a https://me:{}@packages.test/b",
+            "https://packages.test/simple?key={}",
+            "me:{}@proxy.test:3128",
+            "-Xmx1g -Dhttps.proxyPassword={}",
+            "-Ddb.pass={}",
+            "--api-key {}",
+        ]
+    ),
+    st.text("abc019%+=/:@!$_.-", max_size=8),
+    st.text("abc019%+=/:@!$_.-", max_size=8),
+)
+def test_no_form_of_login_gets_through(form, before, after):
+    if form.startswith("https://{}"):  # Before a slash, a bare token can't be told from a host.
+        before, after = before.replace("/", ""), after.replace("/", "")
+    assert "CANARY" not in (cut_credentials(form.format(f"{before}CANARY{after}")) or "")

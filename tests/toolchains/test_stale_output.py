@@ -1,0 +1,60 @@
+"""Nothing that was built from the base stands in for the change."""
+
+from tests.project import CHECK, GOOD_CHANGE, Project
+from tests.toolchains import samples
+from tests.toolchains.rig import in_shell, project_for
+
+# Like tsc and setuptools, it leaves the output of a source that is gone.
+BUILD = "mkdir -p dist && cp src/* dist/"
+SHELL_PROJECT = {
+    ".gitignore": "dist/\n",
+    "src/add": "echo $(($1 - $2))\n",
+    "src/double": "echo $(($1 * 2))\n",
+    "tests/old": '[ "$(sh dist/double 2)" = 4 ]\n',
+}
+SHELL_FIX = {"src/add": "echo $(($1 + $2))\n", "tests/new": '[ "$(sh dist/add 2 3)" = 5 ]\n'}
+SHELL_CHECK = "for test in tests/*; do sh $test || exit 1; done"
+
+
+def test_what_setup_builds_is_built_again(tmp_path):
+    project = Project(tmp_path, SHELL_PROJECT)
+    project.propose(SHELL_FIX)
+    assert project.check("--setup", BUILD, checks=[SHELL_CHECK]).expect("passed").record["proven"]
+
+
+def test_the_output_of_a_removed_source_is_gone(tmp_path):
+    project = Project(tmp_path, SHELL_PROJECT)
+    project.propose(SHELL_FIX | {"src/double": None})
+    project.check("--setup", BUILD, checks=[SHELL_CHECK]).expect("failed", "dist/double")
+
+
+def test_build_output_in_the_checkout_is_neither_taken_nor_suggested(project):
+    folders = ["build", "dist", "target", "__pycache__"]
+    project.commit({".gitignore": "\n".join(folders)})
+    project.propose(GOOD_CHANGE)
+    project.write({f"{folder}/old": "stale" for folder in folders})
+    result = project.check(checks=["cat " + " ".join(f"{folder}/old" for folder in folders)])
+    assert result.expect("failed").why.count("No such file") == len(folders)
+
+
+def test_bytecode_of_the_base_is_not_kept(project):
+    project.propose(GOOD_CHANGE)
+    # Python never compares this kind with its source.
+    setup = "python -m compileall -q --invalidation-mode unchecked-hash ."
+    assert project.check("--setup", setup, checks=[CHECK]).expect("passed").record["proven"]
+
+
+def test_a_plain_pip_install_is_repeated_offline(registry, tmp_path):
+    sample = samples.pip(registry, ".")
+    project = project_for(sample, tmp_path, registry)
+    project.propose(sample.fix)
+    assert project.check(*sample.flags, checks=[sample.check]).expect("passed").record["proven"]
+
+
+def test_a_check_that_installs_is_repeated_for_the_next(registry, tmp_path):
+    sample = samples.uv(registry)
+    project = project_for(sample, tmp_path, registry)
+    in_shell(project, "uv venv")
+    project.propose(sample.fix)
+    checks = ["uv pip install --reinstall .", f".venv/bin/{samples.UNITTEST}"]
+    assert project.check(checks=checks).expect("passed").record["proven"]
