@@ -1,7 +1,6 @@
 """Builds the layer, runs the baseline, and runs each check once per tree."""
 
 import itertools
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +11,7 @@ from gates.decision import how_it_failed
 from gates.evidence import CheckRun
 from supervisor.checks.harvest import fetch_build_wheels, harvest, only_installs
 from supervisor.checks.lacks import lacks
+from supervisor.checks.rebuild import Rebuild
 from supervisor.errors import RunError
 from supervisor.jails.commands import Commands, Patience, Ran
 from supervisor.jails.environment import Network
@@ -59,11 +59,7 @@ class Checks:
     base: Revision
     nursery: trio.Nursery
     layer_is_final: trio.Event = field(default_factory=trio.Event)
-    # Whether the layer holds something that `setup` built from the base's sources.
-    _setup_builds: bool = False
-    _build_output: Sequence[str] = ()
-    # Without `setup`: the check that installs the project for the checks after it.
-    _installer: str | None = None
+    _rebuild: Rebuild = field(default_factory=Rebuild)
     _tickets: dict[tuple[str, str, int], Ticket] = field(default_factory=dict)
 
     def start(self) -> list[Ticket]:
@@ -105,8 +101,8 @@ class Checks:
                     raise RunError(_complaint(f"`setup` {how_it_failed(run)}", run))
             await self._fetch_build_wheels(copy, [*self.settings.setup, *self.settings.checks])
             self.pool.layer = layer = await harvest(copy, self.scratch, everything=True)
-        self._build_output = [p for p in layer.build_output if layer.parts[p] != first.parts.get(p)]
-        self._setup_builds = bool(self._build_output) or self._holds_installed_copy()
+        root = self.store.checkout.root
+        self._rebuild = Rebuild.after_setup(self.settings.setup, first, layer, root)
         self._finish_layer()
 
     async def _build_by_baseline(self, tickets: list[Ticket]) -> None:
@@ -116,13 +112,10 @@ class Checks:
                 ran = await self.commands.run(command, copy.command_mounts(), "host")
                 ticket.settle(_found(await self._describe(ran, command, self.base, "host")))
                 await self._fetch_build_wheels(copy, [command])
-                self.pool.layer = await harvest(copy, self.scratch, everything=False)
-            if not self._installer and only_installs(command) and self._holds_installed_copy():
-                self._installer = command
+                self.pool.layer = layer = await harvest(copy, self.scratch, everything=False)
+            if only_installs(command) and layer.holds_installed_copy(self.store.checkout.root):
+                self._rebuild = Rebuild([command], always=True)  # It installs for the other checks.
         self._finish_layer()
-
-    def _holds_installed_copy(self) -> bool:
-        return self.pool.layer.holds_installed_copy(self.store.checkout.root)
 
     def _finish_layer(self) -> None:
         self.layer_is_final.set()
@@ -168,11 +161,11 @@ class Checks:
         self, network: Network, ticket: Ticket, subject: Subject
     ) -> tuple[CheckRun, bool]:
         revision, command = subject.revision, ticket.command
-        setup = self._steps_before(command, subject)
+        setup = self._rebuild.steps_before(command, edits_dependencies=subject.edits_dependencies)
+        if revision.tree == self.base.tree:
+            setup = ()
         async with self.pool.lease(revision, ticket.rank) as copy:
-            if setup:
-                # Cargo tracks its own output. Other tools keep that of a source that is gone.
-                await copy.remove(p for p in self._build_output if not self._is_cargos(p))
+            await copy.remove(self._rebuild.stale_parts if setup else ())
             failed_setup = None
             for step in setup:
                 ran = await self.commands.run(step, copy.command_mounts(), network)
@@ -184,17 +177,6 @@ class Checks:
                 ran = await self.commands.run(command, mounts, network, ticket.patience)
         run = await self._describe(ran, command, revision, network, failed_setup)
         return run, not (run.green or run.limit) and needs.wants_network(ran.output.tail)
-
-    def _steps_before(self, command: str, subject: Subject) -> Sequence[str]:
-        """What must run again, so that nothing made from the base stands in for `subject`."""
-        if subject.revision.tree == self.base.tree:
-            return ()
-        if self._installer and self._installer != command:
-            return (self._installer,)
-        return self.settings.setup if subject.edits_dependencies or self._setup_builds else ()
-
-    def _is_cargos(self, part: str) -> bool:
-        return os.path.exists(self.pool.layer.parts[part] / part / ".rustc_info.json")
 
     async def _describe(
         self,

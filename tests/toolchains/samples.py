@@ -87,9 +87,8 @@ def npm(registry, manager="npm"):
         registry.add_npm_package(name, {"index.js": "module.exports = 0;\n"})
 
     def manifest(*names):
-        scripts = {"test": "node --test test/*.js"}
         dependencies = dict.fromkeys(names, "1.0.0")
-        return json.dumps({"name": "calc", "scripts": scripts, "dependencies": dependencies})
+        return json.dumps({"name": "calc", "dependencies": dependencies})
 
     source = "exports.add = (a, b) => a - b + require('zero');\n"
     test = "require('assert').equal(require('../calc').add(2, {0}), 2 + {0});\n"
@@ -98,7 +97,7 @@ def npm(registry, manager="npm"):
         ["node", manager],
         files | {".gitignore": "node_modules/\ndist/\n"},
         {"calc.js": source.replace("a - b", "a + b"), "test/new.js": test.format(3)},
-        f"{manager} test",
+        "node --test test/*.js",
         {"package.json": manifest("zero", "extra")},
         f"{manager} install",
     )

@@ -1,5 +1,7 @@
 """Each toolchain proves a fix with nothing but `checks`, and `setup` where one would write it."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.project import Say, shell, writes
@@ -45,18 +47,18 @@ def test_the_checkouts_own_venv_needs_no_setup(registry, tmp_path):
 
 
 def test_pnpm_installs_over_the_checkouts_node_modules(registry, tmp_path):
-    sample = samples.pnpm(registry)
+    sample = replace(samples.pnpm(registry), setup=None)
     project = project_for(sample, tmp_path, registry, "ordinary user")
-    in_shell(project, sample.setup)
+    in_shell(project, "pnpm install")
     project.commit({})
     project.propose(sample.fix)
-    assert_proven(project.check(checks=[f"{sample.setup} && node --test test/*.js"]))
+    assert_proven(project.check(checks=[f"pnpm install && {sample.check}"]))
 
 
 def test_npm_ci_inside_the_check(registry, tmp_path):
-    sample = samples.npm(registry)
+    sample = replace(samples.npm(registry), setup=None)
     project = project_for(sample, tmp_path, registry)
     in_shell(project, "npm install --package-lock-only")
     project.commit({})
     project.propose(sample.fix)
-    assert_proven(project.check(checks=["npm ci && node --test test/*.js"]))
+    assert_proven(project.check(checks=[f"npm ci && {sample.check}"]))

@@ -79,3 +79,14 @@ def test_setup_that_writes_to_a_toolchain_is_told_why_it_cannot(project):
     result = project.check("--setup", f"touch {folder}/new", env=env)
     result.expect("error", "toolchains are read-only")
     assert not (folder / "new").exists()
+
+
+def test_a_cargo_home_under_usr_keeps_its_token(project):
+    cargo = {name: text for name, text in (SECRETS | PROGRAMS).items() if ".cargo" in name}
+    project.write(cargo, project.folder / "usr")
+    project.propose(GOOD_CHANGE)
+    under_usr = ["bwrap", "--dev-bind", "/", "/", "--bind", str(project.folder / "usr"), "/usr/src"]
+    project.command = [*under_usr, *project.command]
+    env = {"PATH": f"/usr/src/.cargo/bin:{project.env['PATH']}"}
+    check = "a-cargo; cat /usr/src/.cargo/*.toml | grep -c 'CANAR[Y]'"
+    assert project.check(checks=[check], env=env).evidence["checks"][0]["output"] == "cargo\n0\n"
