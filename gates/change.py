@@ -1,5 +1,6 @@
 """A change as the gates see it, read from two trees."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 SUBMODULE_MODE = "160000"
@@ -45,3 +46,25 @@ def edits_of(change: Change) -> Edits:
     """The edits that turn the old tree into the new one."""
     removals: Edits = {file.old.path: None for file in change if file.old}
     return removals | {file.new.path: file.new for file in change if file.new}
+
+
+def split(change: Change, unwanted: Collection[str]) -> tuple[Edits, Edits]:
+    """The edits that leave the `unwanted` paths alone, and those that put them back."""
+    originals = {file.old.path: file.old for file in change if file.old}
+    restored = {path for path in unwanted if path in originals}
+    their_folders = {folder for path in restored for folder in folders_of(path)}
+    kept: Edits = {}
+    put_back: Edits = {}
+    for path, entry in edits_of(change).items():
+        # A file in place of a folder that is put back, or the reverse: no tree holds both.
+        collides = path in their_folders or restored.intersection(folders_of(path))
+        if path in unwanted or collides:
+            put_back[path] = originals.get(path)
+        else:
+            kept[path] = entry
+    return kept, put_back
+
+
+def folders_of(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]

@@ -11,8 +11,13 @@ from wcmatch import glob
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
 
 
+def covers(path: str, patterns: Sequence[str], *, ignore_case: bool = False) -> bool:
+    """Whether `path`, or a folder that it lies in, matches: what users mean by their globs."""
+    return matches(path, _with_contents(tuple(patterns)), ignore_case=ignore_case)
+
+
 def matches(path: str, patterns: Sequence[str], *, ignore_case: bool = False) -> bool:
-    """A pattern without a slash matches at any depth, and a folder's name matches all it holds."""
+    """A pattern without a slash matches at any depth."""
     wanted, excepted = _parsed(tuple(patterns), ignore_case)
     path = path.lower() if ignore_case else path
 
@@ -42,17 +47,18 @@ def _parsed(patterns: tuple[str, ...], ignore_case: bool) -> tuple[list[_Glob], 
     wanted: list[_Glob] = []
     excepted: list[_Glob] = []
     for pattern in patterns:
-        forms = _forms((pattern.lower() if ignore_case else pattern).removeprefix("!"))
-        globs = [_Glob(each) for form in forms for each in bracex.expand(form, keep_escapes=True)]
+        form = _from_the_root((pattern.lower() if ignore_case else pattern).removeprefix("!"))
+        globs = [_Glob(each) for each in bracex.expand(form, keep_escapes=True)]
         (excepted if pattern.startswith("!") else wanted).extend(globs)
     return wanted or ([_Glob("**")] if excepted else []), excepted
 
 
-def _forms(pattern: str) -> list[str]:
+@functools.cache
+def _with_contents(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    folders = (("!" * p.startswith("!"), _from_the_root(p.removeprefix("!"))) for p in patterns)
+    return (*patterns, *(f"{sign}/{body}/**" for sign, body in folders if not body.endswith("**")))
+
+
+def _from_the_root(pattern: str) -> str:
     anywhere = "" if "/" in pattern.rstrip("/") else "**/"
-    body = anywhere + pattern.removeprefix("./").lstrip("/")
-    if body.endswith("/"):
-        return [f"{body}**"]
-    if any(character in body.rpartition("/")[2] for character in "*?[{"):
-        return [body]
-    return [body, f"{body}/**"]
+    return anywhere + pattern.removeprefix("./").lstrip("/") + "**" * pattern.endswith("/")

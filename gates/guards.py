@@ -24,7 +24,7 @@ def to_put_back(work: Change, policy: Policy, masker: Masker) -> tuple[set[str],
     for files, fault in (
         (_protected(work, policy), "A protected path may not be edited"),
         (_with_secrets(work, masker), "A secret may not be added"),
-        ([file for file in work if file.too_large], "The change holds too many bytes to read"),
+        ([file for file in work if file.too_large], "The change has too many files or bytes"),
     ):
         if files:
             paths.update(path for file in files for path in file.paths)
@@ -38,7 +38,7 @@ def guard(change: Change, policy: Policy, masker: Masker) -> Guarded:
     if not change:
         failures.append("There is no change.")
     if too_large := [file for file in change if file.too_large]:
-        failures.append(f"The change holds too many bytes to read: {_named(too_large)}.")
+        failures.append(f"The change has too many files or bytes: {_named(too_large)}.")
     if (lines := size(change)) > policy.max_diff_lines:
         failures.append(
             f"The change has {lines:,} lines, and `max_diff_lines` is {policy.max_diff_lines:,}."
@@ -47,7 +47,7 @@ def guard(change: Change, policy: Policy, masker: Masker) -> Guarded:
         failures.append(f"A test file is deleted or moved out of `test_paths`: {listing(lost)}.")
     if with_secrets := _with_secrets(change, masker):
         failures.append(f"A secret is added: {_named(with_secrets)}.")
-    doubts = blind_spots.find(change, policy)
+    doubts = [] if failures else blind_spots.find(change, policy)
     if protected := _protected(change, policy):
         doubts.insert(0, Reason("guards", f"A protected path is edited: {_named(protected)}."))
     return Guarded([Reason("guards", text) for text in failures], doubts)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from gates import default_paths
 from gates.change import FileChange
-from gates.globs import matches
+from gates.globs import covers, matches
 
 Kind = Literal["test", "harness", "docs", "source"]
 
@@ -22,10 +22,10 @@ class Policy:
     def is_protected(self, path: str) -> bool:
         # A link named `.github` stands for the folder, and so does `.GitHub` on a Mac.
         forms = (path, f"{path}/x")
-        return any(matches(form, self.protected_paths, ignore_case=True) for form in forms)
+        return any(covers(form, self.protected_paths, ignore_case=True) for form in forms)
 
     def kind(self, path: str) -> Kind:
-        if matches(path, self.test_paths):
+        if covers(path, self.test_paths):
             return "test"
         if path in self.named_by_checks or matches(path, default_paths.HARNESS):
             return "harness"

@@ -27,6 +27,8 @@ _RULES = {
     "square_oauth": "SquareOAuthDetector",
     "stripe": "StripeDetector",
 }
+# These also occur by chance inside DNA, hashes and base64, so they must stand alone.
+_SHORT_SHAPES = ("aws", "discord", "mailchimp")
 # Formats that it lacks. Its rule for private keys would mask the first line only.
 _OUR_RULES = (
     r"sk-ant-[a-z]+\d\d-[\w-]{20,}",
@@ -71,5 +73,7 @@ def _vendor_rules() -> list[str]:
         for rule in detector.denylist:
             # RE2 has no lookahead, and counts only up to 1,000.
             pattern = rule.pattern.replace(r"(?!\w)", r"\b").replace(",1024}", ",}")
+            if module in _SHORT_SHAPES and pattern.endswith("}"):
+                pattern = rf"\b{pattern}\b"
             rules.append(f"(?i){pattern}" if rule.flags & re.IGNORECASE else pattern)
     return rules

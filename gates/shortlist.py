@@ -9,7 +9,7 @@ import re2
 
 from gates.change import Change
 from gates.evidence import Reason
-from gates.globs import matches
+from gates.globs import covers
 from gates.policy import is_binary
 from gates.wording import code, printable
 
@@ -33,8 +33,8 @@ class Rule:
         return [
             f"{printable(file.path)}:{number}: {line.strip()[:300]}"
             for file in change
-            if not is_binary(file) and not matches(file.path, self.exclude_paths)
-            if not self.paths or matches(file.path, self.paths)
+            if not is_binary(file) and not covers(file.path, self.exclude_paths)
+            if not self.paths or covers(file.path, self.paths)
             for number, line in file.added
             if self.grep.search(line) and not (self.exclude_grep and self.exclude_grep.search(line))
         ]

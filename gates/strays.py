@@ -12,6 +12,7 @@ from gates import default_paths
 from gates.change import Change
 from gates.globs import matches
 from gates.policy import Policy
+from gates.wording import printable
 
 _HOLDS_TESTS = re2.compile(
     r"(?m)^\s*(import|from) (unittest|pytest)\b|^\s*(async )?def (test|pytest_)\w*\("
@@ -32,7 +33,9 @@ def names_to_look_up(path: str, old_text: str) -> list[str]:
     folder, name = posixpath.split(path)
     if is_data(path):
         return [name, *([posixpath.basename(folder)] if folder else [])]
-    if _HOLDS_TESTS.search(old_text) or (_HELPER_NAME.search(path) and _ASSERTS.search(old_text)):
+    if _HOLDS_TESTS.search(old_text) or (
+        _HELPER_NAME.search(printable(path)) and _ASSERTS.search(old_text)
+    ):
         # Rust and its like keep tests beside the code, and there a file is both.
         return [] if path.endswith(".rs") else [name.partition(".")[0] or name]
     return []

@@ -13,6 +13,7 @@ from pathlib import Path
 import trio
 
 import sandbox
+from supervisor.errors import RunError
 
 _PREFIX = "agent-gate-scratch-"
 _RESERVE_BYTES = 32 * 1024**2
@@ -45,17 +46,24 @@ def jail_folder(path: Path) -> Path:
 
 @contextlib.asynccontextmanager
 async def open_scratch() -> AsyncIterator[Scratch]:
+    """Removing large copies takes long, so report and publish before leaving the block."""
     # Not /tmp by default: it is often in memory, and the copies are large.
     parent = Path(os.environ.get("TMPDIR") or "/var/tmp").resolve()
-    path, lock = _locked_folder(parent)
     try:
-        for other in parent.glob(f"{_PREFIX}*"):
-            await _remove_if_abandoned(other)
-        yield Scratch(path)
+        path, lock = _locked_folder(parent)
+    except OSError as error:
+        raise RunError(
+            f"No folder can be made in {parent} ({error.strerror}): point TMPDIR at another."
+        ) from None
+    try:
+        async with trio.open_nursery() as nursery:
+            for other in parent.glob(f"{_PREFIX}*"):
+                nursery.start_soon(_remove_if_abandoned, other)
+            yield Scratch(path)
     finally:
         with trio.CancelScope(shield=True):
             async with trio.open_nursery() as nursery:
-                for child in path.glob("copy-*"):
+                for child in (*path.glob("copy-*"), *path.glob("layer-*")):
                     nursery.start_soon(remove, child)
             await remove(path)
         os.close(lock)

@@ -28,7 +28,9 @@ class Interrupt:
 @contextlib.asynccontextmanager
 async def catch_signals() -> AsyncIterator[Interrupt]:
     interrupt = Interrupt()
-    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    wanted = (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP]))
+    with trio.open_signal_receiver(*wanted) as signals:
 
         async def listen() -> None:
             async for number in signals:

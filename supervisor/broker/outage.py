@@ -5,6 +5,7 @@ import trio
 from supervisor.broker.failures import ClaudeDownError, TransientError
 
 _BACKOFF_SECONDS = (0.5, 1, 2, 4, 8)
+_SURE_RETRIES = 2
 # Counted from the first failure. Anthropic's rate limits are by the minute.
 _PATIENCE_SECONDS = 30
 _RETRY_AFTER_SECONDS = 65
@@ -29,7 +30,9 @@ class Outage:
         if self._failures <= len(_BACKOFF_SECONDS):
             wait = _BACKOFF_SECONDS[self._failures - 1] if asked is None else asked
             patience = _PATIENCE_SECONDS if asked is None else _RETRY_AFTER_SECONDS
-            if trio.current_time() + wait - self._began <= patience:
+            # A long reply may itself outlast the patience before it is cut.
+            spent = trio.current_time() - self._began if self._failures > _SURE_RETRIES else 0
+            if spent + wait <= patience:
                 return wait
         attempts = "1 attempt" if self._failures == 1 else f"{self._failures} attempts"
         when = f"in {asked:.0f} seconds, as it asks" if asked else "later"

@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import sys
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,11 @@ from supervisor.cli.display import open_display
 from supervisor.errors import RunError, first_cause
 from supervisor.issue import read_issue
 from supervisor.keys import hide_own_secrets, keys_from, local_keys
-from supervisor.loop.job import Job, Progress
+from supervisor.loop.job import Job, Loop
 from supervisor.report.record import EXIT_CODES, Record
+from supervisor.scratch import open_scratch
 from supervisor.settings import parse_settings
-from supervisor.signals import Interrupt, catch_signals
+from supervisor.signals import catch_signals
 
 _EXIT_CODES = "Exit codes: 0 passed, 1 failed, 2 error, 3 escalated, 4 needs-info."
 
@@ -135,12 +135,10 @@ def dispatch() -> None:
     sys.exit(_report(record, "--json" in sys.argv))
 
 
-async def _attend(
-    work: Callable[[Job, Progress, Interrupt], Awaitable[Record]], job: Job, as_json: bool
-) -> int:
-    async with catch_signals() as interrupt:
+async def _attend(loop: Loop, job: Job, as_json: bool) -> int:
+    async with catch_signals() as interrupt, open_scratch() as scratch:
         with open_display(job.settings) as progress:
-            record = await work(job, progress, interrupt)
+            record = await loop(job, scratch, progress, interrupt)
         return _report(record, as_json)
 
 

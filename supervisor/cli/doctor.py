@@ -19,6 +19,7 @@ from supervisor.loop.job import Job
 from supervisor.loop.rehearsal import rehearse
 from supervisor.models.reviewer import reviewer_models
 from supervisor.report.record import EXIT_CODES
+from supervisor.scratch import open_scratch
 from supervisor.settings import Settings, parse_settings
 from supervisor.signals import Interrupt, catch_signals
 from supervisor.trees.checkout import Checkout
@@ -81,7 +82,8 @@ class Doctor:
 
     async def checks(self) -> str:
         job = Job(self._repo, self._settings, self._keys, None)
-        record = await rehearse(job, self, self._interrupt)
+        async with open_scratch() as scratch:
+            record = await rehearse(job, scratch, self, self._interrupt)
         if record.result == "error":
             raise RunError(record.reasons[0].text)
         for run in record.baseline:

@@ -2,7 +2,7 @@
 
 import contextlib
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import trio
@@ -21,13 +21,11 @@ from supervisor.github.remote import open_remote
 from supervisor.github.runner import Runner, given, log
 from supervisor.github.trigger import RUN_LABEL, Skipped, Trigger, read_event, trigger_of
 from supervisor.keys import Keys, keys_from
-from supervisor.loop.job import Job, Progress
+from supervisor.loop.job import Job, Loop
 from supervisor.loop.run import run_loop
-from supervisor.report.record import Record
+from supervisor.scratch import Scratch, open_scratch
 from supervisor.settings import KEY_NAMES, Settings, parse_settings
-from supervisor.signals import Interrupt
 
-Loop = Callable[[Job, Progress, Interrupt], Awaitable[Record]]
 # From the first signal of a cancelled job, which is killed after ten.
 _SECONDS_TO_PUBLISH = 7.5
 _SECONDS_TO_COMMENT = 9
@@ -39,14 +37,16 @@ def main() -> int:
 
 async def run_action(loop: Loop) -> int:
     outcome = Outcome()
-    async with watch_cancellation() as cancellation:
+    async with watch_cancellation() as cancellation, contextlib.AsyncExitStack() as at_the_end:
         with _noting_failure(outcome):
             runner = Runner.from_environment()
             outcome.run_url = runner.run_url
             trigger = trigger_of(runner.event_name, read_event(runner))
             keys = keys_from({name: given(name) or "" for name in KEY_NAMES})
+            scratch = await at_the_end.enter_async_context(open_scratch())
             async with open_github(runner, keys.github) as github:
-                await _Request(runner, trigger, keys, github, cancellation, outcome).answer(loop)
+                request = _Request(runner, trigger, keys, github, scratch, cancellation, outcome)
+                await request.answer(loop)
         return outcome.conclude()
 
 
@@ -56,6 +56,7 @@ class _Request:
     trigger: Trigger
     keys: Keys
     github: GitHub
+    scratch: Scratch
     cancellation: Cancellation
     outcome: Outcome
 
@@ -89,7 +90,7 @@ class _Request:
             job = Job(runner.workspace, settings, self.keys, plan.issue, plan.start, plan.base)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(comment.keep_current)
-                outcome.record = await loop(job, comment, self.cancellation.interrupt)
+                outcome.record = await loop(job, self.scratch, comment, self.cancellation.interrupt)
                 nursery.cancel_scope.cancel()
             async with self.cancellation.allows(_SECONDS_TO_PUBLISH, "publish"):
                 await publish(github, remote, plan, artifact, outcome)

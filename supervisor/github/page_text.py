@@ -19,7 +19,11 @@ _SMUGGLED = re.compile("[\U000e0000-\U000e0fff]")
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)|<[!?][^>]*>?", re.DOTALL)
 _PARAGRAPH = re.compile(r"(?<=<p>).*?(?=</p>|\Z)", re.DOTALL)
 _FOOTNOTE = re.compile(r"^\[\^[^\]\s]+\]:.*", re.DOTALL | re.MULTILINE)
-_UNSHOWN = {"script", "style", "svg", "math", "template", "noscript", "iframe", "video", "rp"}
+# GitHub-flavoured Markdown shows these tags as text.
+_FILTERED = re.compile(
+    r"<(?=/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)[\s/>])", re.I
+)
+_UNSHOWN = {"svg", "math", "template", "noscript", "video", "rp"}
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 _BLOCKS = {"p", "div", "blockquote", "table", "details", "summary", "hr", *_HEADINGS}
 _OPENERS = {**_HEADINGS, "blockquote": "> ", "img": "[image]", "td": "| ", "th": "| "}
@@ -37,6 +41,7 @@ def page_text(markdown: str) -> str:
     # Emphasis hides nothing, and reading it would turn __init__ into init.
     parser = MarkdownIt("commonmark").enable("table").disable("emphasis")
     html = _COMMENT.sub("", parser.render(markdown.encode(errors="replace").decode()))
+    html = _FILTERED.sub("&lt;", html)
     # Footnotes go too: the parser doesn't know them, and an unused one is not shown.
     html = _PARAGRAPH.sub(lambda paragraph: _FOOTNOTE.sub("", paragraph[0]), html)
     reader = _Reader()
@@ -49,6 +54,7 @@ class _Reader(HTMLParser):
         super().__init__()
         self.text = ""
         self._unshown: list[str] = []
+        self._paragraphs_in_unshown = 0
         self._lists: list[int | None] = []  # The next number of each open list; None for bullets.
         self._code: str | None = None
         self._in_block = False
@@ -59,7 +65,7 @@ class _Reader(HTMLParser):
         if tag in _UNSHOWN:
             self._unshown.append(tag)
         elif self._unshown:
-            return
+            self._paragraphs_in_unshown += tag == "p"
         elif tag in ("pre", "code"):
             language = re.fullmatch(r"language-([\w+#-]{1,12})", dict(attrs).get("class") or "")
             self._language = language[1] if language else ""
@@ -69,7 +75,11 @@ class _Reader(HTMLParser):
             self._open(tag, dict(attrs).get("start") or "")
 
     def handle_endtag(self, tag: str) -> None:
-        if self._unshown:
+        if self._unshown and tag == "p" and not self._paragraphs_in_unshown:
+            self._unshown = []  # One that is named in a sentence ends with its paragraph.
+            self._break(2)
+        elif self._unshown:
+            self._paragraphs_in_unshown -= tag == "p"
             self._unshown = self._unshown[:-1] if tag == self._unshown[-1] else self._unshown
         elif self._code is not None:
             if tag == "pre" or (tag == "code" and not self._in_block):

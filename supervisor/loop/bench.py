@@ -1,8 +1,6 @@
 """Sets out all that a gate needs: the store, the copies, the jails and the running baseline."""
 
-import contextlib
 import os
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 import trio
@@ -20,9 +18,9 @@ from supervisor.jails.places import HOME
 from supervisor.loop.house_rules import HouseRules, read_house_rules
 from supervisor.loop.job import Job
 from supervisor.loop.journal import Journal
-from supervisor.scratch import Scratch, open_scratch
+from supervisor.scratch import Scratch
 from supervisor.trees import lfs
-from supervisor.trees.checkout import Checkout
+from supervisor.trees.checkout import Checkout, Span
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import dependencies_in, first_layer, is_venv
 from supervisor.trees.pool import Pool
@@ -58,26 +56,24 @@ class Bench:
         return [t.command for t in self.baseline_tickets if t.run and not t.run.green]
 
 
-@contextlib.asynccontextmanager
-async def open_site(job: Job, checkout: Checkout) -> AsyncIterator[Site]:
-    async with open_scratch() as scratch:
-        store = Store(checkout, scratch)
-        # Two runs at once would trample each other's data in a forwarded service.
-        shares_a_service = AllowedHosts(job.settings.allowed_hosts).local_ports
-        at_once = 1 if shares_a_service else min(len(os.sched_getaffinity(0)), _MOST_AT_ONCE)
-        copies = [FreshCopy(store, scratch) for _ in range(at_once)]
-        yield Site(scratch, await build_etc(scratch.folder("etc"), HOME), store, copies)
+async def make_site(job: Job, checkout: Checkout, scratch: Scratch) -> Site:
+    store = Store(checkout, scratch)
+    # Two runs at once would trample each other's data in a forwarded service.
+    shares_a_service = AllowedHosts(job.settings.allowed_hosts).local_ports
+    at_once = 1 if shares_a_service else min(len(os.sched_getaffinity(0)), _MOST_AT_ONCE)
+    copies = [FreshCopy(store, scratch) for _ in range(at_once)]
+    return Site(scratch, await build_etc(scratch.folder("etc"), HOME), store, copies)
 
 
 async def set_up(
-    site: Site, job: Job, base_id: str, head_id: str, journal: Journal, nursery: trio.Nursery
+    site: Site, job: Job, span: Span, journal: Journal, nursery: trio.Nursery
 ) -> Bench:
     """The layer and the baseline go on in `nursery`."""
-    await site.store.load(head_id)
-    base, head = await site.store.revision(base_id), await site.store.revision(head_id)
-    house_rules = await read_house_rules(job.settings, site.store, base_id)
+    await site.store.load(span.head, span.target)
+    base, head = await site.store.revision(span.base), await site.store.revision(span.head)
+    house_rules = await read_house_rules(job.settings, site.store, span)
     if site.store.uses_lfs:
-        for commit in {base_id, head_id}:
+        for commit in {span.base, span.head}:
             await lfs.copy_in(site.store.checkout, commit, site.store.lfs)
     checkout, scratch = site.store.checkout, site.scratch
     untracked = await checkout.untracked()

@@ -33,7 +33,10 @@ class Gate:
         change = await read_change(bench.site.store.git, bench.base.tree, revision.tree)
         entry.files, entry.lines = [printable(file.path) for file in change], guards.size(change)
         guarded = guards.guard(change, bench.house_rules.policy, self.journal.masker)
-        broken_rules, to_check = shortlist.apply(bench.house_rules.rules, change)
+        oversized = entry.lines > bench.house_rules.policy.max_diff_lines
+        broken_rules, to_check = shortlist.apply(
+            [] if oversized else bench.house_rules.rules, change
+        )
         evidence.guard_failures = [*put_back, *guarded.failures, *broken_rules]
         evidence.doubts += guarded.doubts
         if not evidence.guard_failures and await self._check_and_prove(revision, change, evidence):
@@ -47,7 +50,7 @@ class Gate:
         """Safe to call ahead of `examine`, which then finds the runs done or under way."""
         bench = self.bench
         trial = await Trial.start(bench.checks, revision, change, bench.house_rules.policy, first)
-        if self.panel and trial.plan.blank.sources:
+        if self.panel:
             self.panel.reviewer.warm(self._reviewer_model(change))
         return trial
 

@@ -9,6 +9,7 @@ from gates.policy import Policy
 from supervisor.errors import RunError
 from supervisor.settings import Settings
 from supervisor.text_files import decode
+from supervisor.trees.checkout import Span
 from supervisor.trees.store import Store
 
 _INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md")
@@ -24,7 +25,8 @@ class HouseRules:
     instructions: str
 
 
-async def read_house_rules(settings: Settings, store: Store, base: str) -> HouseRules:
+async def read_house_rules(settings: Settings, store: Store, span: Span) -> HouseRules:
+    base = span.target  # Not the merge base, or an old branch would get the old rules.
     text = await _named_file("review_shortlist", settings.review_shortlist, store, base)
     try:
         rules = shortlist.parse(text) if settings.review_shortlist else []
@@ -39,7 +41,7 @@ async def read_house_rules(settings: Settings, store: Store, base: str) -> House
         max_diff_lines=settings.max_diff_lines,
         pass_threshold=settings.pass_threshold,
         min_confidence=settings.min_confidence,
-        named_by_checks=await _named_by_checks(settings, store, base),
+        named_by_checks=await _named_by_checks(settings, store, span.base),
     )
     rubric = await _named_file("review_rubric", settings.review_rubric, store, base)
     return HouseRules(policy, rules, rubric.strip(), await _instructions(store, base))

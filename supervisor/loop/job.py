@@ -1,12 +1,16 @@
 """What a command hands to the loop, and what it hears back while the loop runs."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from supervisor.issue import Issue
 from supervisor.keys import Keys
+from supervisor.report.record import Record
+from supervisor.scratch import Scratch
 from supervisor.settings import Settings
+from supervisor.signals import Interrupt
 
 
 @dataclass(frozen=True)
@@ -31,3 +35,6 @@ class Progress(Protocol):
 
     def note(self, text: str) -> None:
         """Something that the user should know now. It may quote untrusted text."""
+
+
+Loop = Callable[[Job, Scratch, Progress, Interrupt], Awaitable[Record]]

@@ -4,24 +4,26 @@ import trio
 
 from supervisor.checks.prover import results
 from supervisor.checks.runner import Subject
-from supervisor.loop.bench import open_site, set_up
+from supervisor.loop.bench import make_site, set_up
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
 from supervisor.report.record import Record
+from supervisor.scratch import Scratch
 from supervisor.signals import Interrupt
 from supervisor.trees.checkout import Checkout
 
 
-async def rehearse(job: Job, progress: Progress, interrupt: Interrupt) -> Record:
+async def rehearse(job: Job, scratch: Scratch, progress: Progress, interrupt: Interrupt) -> Record:
     journal = Journal(Record(command="check"), job, progress)
-    return await journal.keep(lambda: _rehearse(job, journal), interrupt)
+    return await journal.keep(lambda: _rehearse(job, scratch, journal), interrupt)
 
 
-async def _rehearse(job: Job, journal: Journal) -> None:
+async def _rehearse(job: Job, scratch: Scratch, journal: Journal) -> None:
     checkout = await Checkout.open(job.repo)
-    head = journal.record.base = await checkout.commit(job.head)
-    async with open_site(job, checkout) as site, trio.open_nursery() as background:
-        bench = await set_up(site, job, head, head, journal, background)
+    span = await checkout.span(job.head, None)
+    site = await make_site(job, checkout, scratch)
+    async with trio.open_nursery() as background:
+        bench = await set_up(site, job, span, journal, background)
         runs = await bench.baseline()
         if not job.settings.setup:  # Then the baseline had the network.
             runs = await results(bench.checks.request(Subject(bench.base), attempt=2))

@@ -7,7 +7,7 @@ from gates.evidence import Evidence
 from gates.wording import code
 from sandbox import JailError
 from supervisor.errors import RunError
-from supervisor.loop.bench import Bench, open_site, set_up
+from supervisor.loop.bench import Bench, make_site, set_up
 from supervisor.loop.gate import Gate
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
@@ -16,6 +16,7 @@ from supervisor.loop.shell import Shell
 from supervisor.loop.work import Work
 from supervisor.models import Fixer, FixerTask
 from supervisor.report.record import Record, Round
+from supervisor.scratch import Scratch
 from supervisor.signals import Interrupt
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.workspace import Workspace
@@ -24,44 +25,45 @@ from supervisor.trees.workspace import Workspace
 _BASELINE_GRACE_SECONDS = 0.3
 
 
-async def run_loop(job: Job, progress: Progress, interrupt: Interrupt) -> Record:
+async def run_loop(job: Job, scratch: Scratch, progress: Progress, interrupt: Interrupt) -> Record:
     """Every ending, a fault or a signal too, gives a record and keeps the work so far."""
     journal = Journal(Record(command="run", fixer_model=job.settings.fixer_model), job, progress)
-    return await journal.keep(lambda: _run(job, journal), interrupt)
+    return await journal.keep(lambda: _run(job, scratch, journal), interrupt)
 
 
-async def _run(job: Job, journal: Journal) -> None:
+async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
     checkout = await Checkout.open(job.repo)
-    head = await checkout.commit(job.head)
-    base = journal.record.base = await checkout.merge_base(job.base, head) if job.base else head
+    span = await checkout.span(job.head, job.base)
+    journal.record.base = span.base
+    await checkout.require_room_for_a_branch()
     shell: Shell | None = None
 
     async def run_in_shell(command: str) -> str:
         assert shell is not None  # The fixer has no task before then.
         return await shell(command)
 
-    async with open_site(job, checkout) as site:
-        workspace = Workspace(site.store, site.scratch)
-        mounts = workspace.mounts(writable=True)
-        site.scratch.reserve_room()
-        try:
-            async with (
-                open_panel(job, site, journal) as panel,
-                panel.claude.fixer(mounts, checkout.root, run_in_shell) as fixer,
-                trio.open_nursery() as background,
-            ):
-                journal.stage("prepare")
-                bench = await set_up(site, job, base, head, journal, background)
-                gate = Gate(bench, journal, panel)
-                work = Work(workspace, site.store, bench.head, bench.house_rules.policy, journal)
-                shell = Shell(gate, work, workspace)
-                if await _get_ready(job, gate, shell, background):
-                    await _rounds(job, gate, work, fixer)
-                background.cancel_scope.cancel()
-        finally:
-            site.scratch.release_room()
-            if shell:  # Every jail that could write the tree has ended by now.
-                await _keep_unfinished_round(shell.work, journal)
+    site = await make_site(job, checkout, scratch)
+    workspace = Workspace(site.store, scratch)
+    mounts = workspace.mounts(writable=True)
+    scratch.reserve_room()
+    try:
+        async with (
+            open_panel(job, site, journal) as panel,
+            panel.claude.fixer(mounts, checkout.root, run_in_shell) as fixer,
+            trio.open_nursery() as background,
+        ):
+            journal.stage("prepare")
+            bench = await set_up(site, job, span, journal, background)
+            gate = Gate(bench, journal, panel)
+            work = Work(workspace, site.store, bench.head, bench.house_rules.policy, journal)
+            shell = Shell(gate, work, workspace)
+            if await _get_ready(job, gate, shell, background):
+                await _rounds(job, gate, work, fixer)
+            background.cancel_scope.cancel()
+    finally:
+        scratch.release_room()
+        if shell:  # Every jail that could write the tree has ended by now.
+            await _keep_unfinished_round(shell.work, journal)
 
 
 async def _get_ready(job: Job, gate: Gate, shell: Shell, background: trio.Nursery) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import trio
 
 from gates import guards
-from gates.change import Edits, edits_of
+from gates.change import Edits, split
 from gates.evidence import Reason
 from gates.policy import Policy
 from supervisor.errors import RunError
@@ -41,16 +41,18 @@ class Work:
     async def draft(self) -> Draft:
         async with self._workspace.lock:
             tree = await self._workspace.snapshot()
-        work = await read_change(self._store.git, self.start.tree, tree)
-        paths, reasons = guards.to_put_back(work, self._policy, self._journal.masker)
-        originals = {file.old.path: file.old for file in work if file.old}
-        edits = {path: entry for path, entry in edits_of(work).items() if path not in paths}
-        refused = {path: originals.get(path) for path in paths}
-        # A file in place of a folder that is put back, say: one tree can't hold both.
-        for path in [p for p in edits for old in refused.values() if old and _nested(p, old.path)]:
-            edits.pop(path, None)
-            refused[path] = originals.get(path)
-        return Draft(edits, refused, reasons, lfs.objects_named_in(work))
+        refused: Edits = {}
+        reasons: list[Reason] = []
+        while True:
+            work = await read_change(self._store.git, self.start.tree, tree)
+            paths, more = guards.to_put_back(work, self._policy, self._journal.masker)
+            edits, left_out = split(work, paths)
+            refused |= left_out
+            reasons += more
+            if not any(file.too_large for file in work):
+                return Draft(edits, refused, reasons, lfs.objects_named_in(work))
+            # Nothing of a change that is too large was read, so the rest is still to be scanned.
+            tree = (await self._store.compose(self.start, edits)).tree
 
     async def commit(self, number: int) -> tuple[Revision, Draft]:
         """Shielded, so that a signal can't part a commit from its branch."""
@@ -81,9 +83,10 @@ class Work:
     async def _land(self, revision: Revision) -> None:
         checkout, record = self._store.checkout, self._journal.record
         await self._store.export(revision.commit, self._tip.commit)
+        record.head = revision.commit  # Should no branch be had, the record still leads to it.
         if not (record.branch and await self._advance(record.branch, revision)):
             record.branch = await checkout.new_branch(self._title(), revision.commit)
-        self._tip, record.head = revision, revision.commit
+        self._tip = revision
 
     async def _advance(self, branch: str, revision: Revision) -> bool:
         """Not if the user has begun to use the branch: it is theirs then."""
@@ -102,7 +105,3 @@ class Work:
 
     def _title(self) -> str:
         return self._journal.masker.mask(self._journal.record.title or "")
-
-
-def _nested(one: str, other: str) -> bool:
-    return one.startswith(f"{other}/") or other.startswith(f"{one}/")

@@ -59,6 +59,9 @@ class Launcher:
         argv = [*self._runtime.argv, role, str(_SOCKETS / "control")]
         with contextlib.ExitStack() as starting:
             starting.callback(task_status.started)
+            if role == "reviewer":  # Started now, it would take a core from the first call.
+                starting.close()
+                await worker.wanted.wait()
             if runtime.lacks_bytecode():
                 starting.close()
                 async with self._compiling:

@@ -35,6 +35,7 @@ class Result:
 class Worker:
     def __init__(self, broker: Broker, control: trio.SocketListener) -> None:
         self.broker = broker
+        self.wanted = trio.Event()
         self._control = control
         self._orders, self._unsent = trio.open_memory_channel[Order](math.inf)
         self._received, self._reports = trio.open_memory_channel[Report](0)
@@ -44,10 +45,12 @@ class Worker:
         self._output = b""
 
     def warm(self, model: str) -> None:
+        self.wanted.set()
         self._orders.send_nowait(Warm(model=model))
 
     async def turn(self, prompt: Prompt, shell: Shell | None = None) -> Result:
         """Raises the broker's RunError if Claude is down or refuses the key."""
+        self.wanted.set()
         async with self._one_turn:
             with self.broker.turn(prompt.model) as turn:
                 self._orders.send_nowait(prompt)

@@ -14,6 +14,15 @@ _USUAL_DEFAULTS = ("origin/HEAD", "origin/main", "origin/master", "main", "maste
 
 
 @dataclass(frozen=True)
+class Span:
+    """The commits of a change."""
+
+    head: str
+    target: str  # The tip of what it is to be merged into.
+    base: str  # Where the two parted.
+
+
+@dataclass(frozen=True)
 class Checkout:
     root: Path
     common_dir: Path  # The .git that linked worktrees share.
@@ -54,9 +63,13 @@ class Checkout:
                 return name
         raise RunError("No default branch was found: name the change's base with --base.")
 
-    async def merge_base(self, base: str, head_commit: str) -> str:
-        if found := await self.git.maybe("merge-base", await self.commit(base), head_commit):
-            return found
+    async def span(self, head_ref: str, base: str | None) -> Span:
+        head = await self.commit(head_ref)
+        if base is None:
+            return Span(head, head, head)
+        target = await self.commit(base)
+        if parting := await self.git.maybe("merge-base", target, head):
+            return Span(head, target, parting)
         raise RunError(
             f"The change shares no history with {base!r}: correct --base or, in a shallow clone, "
             "run `git fetch --unshallow`."
@@ -86,6 +99,17 @@ class Checkout:
         configured = await self.git.maybe("config", "--path", "core.excludesFile")
         files = (Path(configured or config_home / "git/ignore"), self.common_dir / "info/exclude")
         return b"\n".join(file.read_bytes() for file in files if os.path.isfile(file))
+
+    async def require_room_for_a_branch(self) -> None:
+        """Found out now, not once a round is paid for."""
+        if await self.git.maybe("show-ref", "--verify", "refs/heads/agent"):
+            raise RunError(
+                "The branch `agent` leaves git no room for a branch under agent/: rename it with "
+                "`git branch -m agent NEW-NAME`."
+            )
+        for folder in (self.common_dir / "objects", self.common_dir / "refs"):
+            if not os.access(folder, os.W_OK):
+                raise RunError(f"{folder} can't be written: run as its owner, or in a clone.")
 
     async def new_branch(self, title: str, commit: str) -> str:
         """The first free name under agent/. Making a ref is atomic, so no two runs share one."""

@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections import Counter
 from dataclasses import replace
 
-from gates.change import SUBMODULE_MODE, Change, Entry, FileChange
+from gates.change import SUBMODULE_MODE, Change, Entry, FileChange, folders_of
 from supervisor.errors import RunError
 from supervisor.trees.git import Git
 
@@ -62,9 +63,7 @@ async def read_change(git: Git, old: str, new: str) -> Change:
 async def _too_large(git: Git, files: list[FileChange]) -> set[str]:
     """The files that take the change past its limits, the largest first."""
     if len(files) > MAX_FILES:
-        return {file.path for file in files if file.old is None} | {
-            file.path for file in files[MAX_FILES:]
-        }
+        return _most_crowded([file.path for file in files])
     entries = [e for f in files for e in (f.old, f.new) if e and e.mode != SUBMODULE_MODE]
     if not entries:
         return set()
@@ -79,6 +78,15 @@ async def _too_large(git: Git, files: list[FileChange]) -> set[str]:
         if total > MAX_BYTES:
             too_large.add(path)
     return too_large
+
+
+def _most_crowded(paths: list[str]) -> set[str]:
+    """The files of the deepest folder that holds most of them, such as an unignored venv."""
+    counts = Counter(folder for path in paths for folder in folders_of(path))
+    crowded = [folder for folder, count in counts.items() if count > len(paths) / 2]
+    culprits = crowded or [folder for folder, _ in counts.most_common(1) if counts[folder] > 1000]
+    inside = f"{max(culprits, key=len)}/" if culprits else ""
+    return {path for path in paths if path.startswith(inside)}
 
 
 def _changes_type(file: FileChange) -> bool:

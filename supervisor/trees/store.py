@@ -59,8 +59,8 @@ class Store:
             Mount(self.snapshots, SNAPSHOTS, writable=may_snapshot),
         )
 
-    async def load(self, commit: str) -> None:
-        """Take `commit`, its history and its tags. Stashes and other branches stay private."""
+    async def load(self, commit: str, *others: str) -> None:
+        """Take these commits, their history and tags. Stashes and other branches stay private."""
         tags = await self.checkout.git(
             "for-each-ref", f"--merged={commit}", "--format=%(objectname) %(refname)", "refs/tags"
         )
@@ -68,7 +68,10 @@ class Store:
         if (shallow := self.checkout.common_dir / "shallow").exists():
             shutil.copyfile(shallow, self.path / "shallow")
         theirs = _quoted(self.checkout.common_dir / "objects")
-        wanted = [commit.encode(), *(line.split()[0] for line in tags.splitlines())]
+        wanted = [
+            *map(str.encode, (commit, *others)),
+            *(line.split()[0] for line in tags.splitlines()),
+        ]
         await Git(self.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": theirs})(
             *("pack-objects", "--revs", "--quiet", "--window=0", "--compression=1"),
             *("--delta-base-offset", "--missing=allow-any", self.path / "objects/pack/pack"),

@@ -18,6 +18,7 @@ from supervisor.keys import keys_from
 from supervisor.loop import check
 from supervisor.loop.job import Job
 from supervisor.loop.panel import Panel
+from supervisor.scratch import open_scratch
 from supervisor.settings import parse_settings
 from supervisor.signals import Interrupt
 from tests.corpus.case import Link
@@ -83,6 +84,10 @@ class Proposal:
         async def open_panel(job, site, journal):
             yield Panel(job.issue.text, mock.AsyncMock(), approver, approver, journal)
 
+        async def check_change(job):
+            async with open_scratch() as scratch:
+                return await check.check_change(job, scratch, progress, Interrupt())
+
         project = self.project
         progress = SimpleNamespace(**dict.fromkeys(("stage", "spent", "note"), lambda *_: None))
         with (
@@ -94,7 +99,7 @@ class Proposal:
             keys = keys_from({"ANTHROPIC_API_KEY": Anthropic.key})
             settings = parse_settings(self._settings)
             job = Job(project.path, settings, keys, read_issue(project.issue), base="main")
-            return trio.run(check.check_change, job, progress, Interrupt())
+            return trio.run(check_change, job)
 
     def _write(self, files):
         for name, content in files.items():

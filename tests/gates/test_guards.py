@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gates import guards
-from gates.globs import matches
+from gates.change import split
+from gates.globs import covers
 from gates.policy import Policy
 from gates.secrets import Masker
 from tests.gates.changes import file
@@ -34,6 +35,7 @@ def test_size_counts_both_sides_and_stops_at_the_limit():
         (file("logo.PNG", "123456", has_nul=True), 0),
         (file("code.js", "123456", has_nul=True), 6),
         (file("code.png", "123456"), 6),
+        (file("package-lock.json/code.js", "123456"), 6),
         (file("mine.lock", "123456"), 6),
         (file("code.py", "123456", was="uv.lock"), 6),
     ],
@@ -68,6 +70,12 @@ def test_what_is_put_back_leaves_the_rest(changed):
     assert len(reasons) == 1
 
 
+def test_a_file_in_place_of_a_folder_that_is_put_back_goes_too():
+    gone = file("ci/Jenkinsfile", deleted=True)
+    kept, put_back = split((file("ci", new=True), gone, file("calc.py")), {gone.path})
+    assert (list(kept), put_back) == (["calc.py"], {"ci": None, gone.path: gone.old})
+
+
 def test_in_a_committed_change_a_protected_path_is_a_doubt_and_a_secret_a_failure():
     guarded = guards.guard((file(".github/x"), file("a.py", [TOKEN])), Policy(), MASKER)
     assert [reason.text for reason in guarded.doubts] == [
@@ -90,17 +98,19 @@ def test_a_secret_that_only_moves_is_not_added():
         ("src/*.py", "src/a.py", "lib/src/a.py"),
         ("**/fixtures/**", "fixtures/a\nb", "my-fixtures/a"),
         ("[ab]-[0-9].txt", "x/a-1.txt", "x/c-1.txt"),
+        ("{infra,deploy}", "infra/prod/main.tf", "infrared/a"),
+        ("infra/*", "infra/prod/main.tf", "app/infra/main.tf"),
         ("*.{js,ts}", "a.ts", "a.tsx"),
     ],
 )
 def test_globs(pattern, yes, no):
-    assert (matches(yes, [pattern]), matches(no, [pattern])) == (True, False)
+    assert (covers(yes, [pattern]), covers(no, [pattern])) == (True, False)
 
 
 def test_a_negated_glob_makes_an_exception():
     patterns = [".github/**", "!.github/*.md"]
-    assert matches(".github/workflows/a.yml", patterns)
-    assert not matches(".github/CONTRIBUTING.md", patterns)
+    assert covers(".github/workflows/a.yml", patterns)
+    assert not covers(".github/CONTRIBUTING.md", patterns)
 
 
 @given(

@@ -42,6 +42,8 @@ def test_all_of_a_private_key_is_masked(joint):
     "line",
     [
         'password = "hunter2"',
+        'PRIMER = "GGTACCATGGCTAGCTAGCTAGCTAA"',
+        "iVBORw0KGgoAAAANSUhEUgAAABIAAAAAAAAAAAAAAAAAAAAAAA",
         'if text.startswith("-----BEGIN PRIVATE KEY-----"):',
         '"integrity": "sha512-' + "a1B2" * 21 + 'aa=="',
         "url = 'postgres://user:pass@localhost/test'",

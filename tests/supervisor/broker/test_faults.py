@@ -123,7 +123,7 @@ async def waits(retry_after, attempt_seconds=0):
 
 async def test_patience_is_bounded(autojump_clock):
     assert await waits(None) == [0.5, 1, 2, 4, 8]
-    assert await waits(None, attempt_seconds=60) == [0.5]
+    assert await waits(None, attempt_seconds=60) == [0.5, 1]
     assert await waits(20) == [20, 20, 20]
     assert await waits(60) == [60]
     assert await waits(66) == []

@@ -34,6 +34,12 @@ def test_bad_input_gets_one_sentence(project, args, cause):
     project.assert_nothing_is_left()
 
 
+def test_no_room_for_the_branch_or_the_copies(project):
+    assert_one_sentence(project.call(*RUN, env=KEY | {"TMPDIR": "/nowhere"}), "point TMPDIR")
+    project.git("branch", "agent")
+    assert_one_sentence(project.call(*RUN, env=KEY), "rename it")
+
+
 def test_no_key(project):
     assert_one_sentence(project.call(*RUN), "ANTHROPIC_API_KEY")
 

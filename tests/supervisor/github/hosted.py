@@ -118,7 +118,7 @@ class ScriptedLoop:
         self.result, self.meanwhile, self.fields = result, meanwhile, fields
         self.job = self.head = None
 
-    async def __call__(self, job, progress, interrupt):
+    async def __call__(self, job, scratch, progress, interrupt):
         self.job = job
         progress.stage("fixer", 1)
         record = Record(command="run", result=self.result, title=job.issue.title, cost_usd=0.25)

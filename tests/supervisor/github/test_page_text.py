@@ -40,9 +40,15 @@ def test_what_a_reader_would_not_see_is_removed(places):
     assert text.endswith("After.")
 
 
-@pytest.mark.parametrize("opening", ["<!--", "<div title='", "<script>"])
+@pytest.mark.parametrize("opening", ["<!--", "<div title='", "<svg>"])
 def test_what_is_left_open_hides_the_rest(opening):
     assert page_text(f"Before.\n\n{opening}\n\nSECRET") == "Before."
+
+
+def test_a_tag_that_is_only_named_does_not_cut_the_issue():
+    text = "The <script> tag and <STYLE> are not escaped.\n\nSteps."
+    assert page_text(text) == text
+    assert page_text("An <svg> SECRET\n\nSteps.") == "An\n\nSteps."
 
 
 @seeded

@@ -1,6 +1,8 @@
 """`agent-gate check`: the proof's runs and the later gates, on a change that is already there."""
 
 import itertools
+import json
+import os
 
 import pytest
 
@@ -116,3 +118,20 @@ def test_a_judge_that_goes_down_is_escalated(project):
 def test_a_diff_too_long_for_the_judge_is_never_cut(project):
     project.propose(GOOD_CHANGE | {"table.py": f"TABLE = '{'x' * 100_000}'\n"})
     assert len(judged(project).expect("escalated", "too long").jev.requests) == 1
+
+
+def test_an_old_branch_meets_todays_rules(project):
+    project.propose(GOOD_CHANGE)
+    project.git("checkout", "-q", "main")
+    rule = {"id": "R", "name": "No sums", "severity": "hard", "grep": r"a \+ b", "fix": "Don't."}
+    project.commit({"rules.json": json.dumps({"rules": [rule]})})
+    project.check("--head", "change", "--review-shortlist", "rules.json").expect(
+        "failed", "No sums"
+    )
+
+
+def test_a_file_name_that_is_not_text(project):
+    name = os.fsdecode(b"caf\xe9.py")
+    project.commit({name: "x = 1\n"})
+    project.propose(GOOD_CHANGE | {name: "x = 2\n"})
+    assert "caf\\udce9.py" in project.check().expect("passed").record["history"][0]["files"]

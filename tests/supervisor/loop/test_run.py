@@ -123,6 +123,14 @@ def test_a_protected_edit_and_a_secret_are_put_back_and_the_rest_is_kept(project
     assert TOKEN not in project.git("log", "--all", "-p")
 
 
+def test_too_much_junk_costs_neither_the_fix_nor_the_secret_scan(project):
+    junk = "mkdir -p src/build; (cd src/build; seq 10001 | xargs touch); truncate -s 70M dump"
+    fixer = [shell(junk), *a_round(GOOD_CHANGE | {"keys.py": TOKEN, "src/new.py": "x = 1"})]
+    result = project.run(fixer, "--max-rounds", 1).expect("failed", "too many files or bytes")
+    kept = ["calc.py", "src/new.py", "tests/test_add.py"]
+    assert project.changed_on(result.record["branch"]) == kept
+
+
 def test_a_fixer_out_of_budget_is_gated_as_it_stands(project):
     api = Anthropic(
         itertools.chain([writes(NEW_TEST)], itertools.repeat(shell("true"))), greedy=True
