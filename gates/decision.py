@@ -51,7 +51,7 @@ def decide(evidence: Evidence, policy: Policy) -> Decision:
     missing = _first_missing(evidence)
     if missing and not objections:
         objections.append(("escalated", Reason("gate", f"There is no result from {missing}.")))
-    proven, note = _standing_of_proof(evidence)
+    proven, note = _standing_of_proof(evidence, policy)
     for verdict in ("failed", "escalated"):
         if reasons := tuple(reason for kind, reason in objections if kind == verdict):
             return Decision(verdict, reasons, proven, note)
@@ -65,6 +65,9 @@ def _objections(evidence: Evidence, policy: Policy) -> _Objections:
         yield from _to_check(run)
     if evidence.proof:
         yield from _to_proof(evidence.proof, evidence)
+    if stale := _rewritten(evidence, policy):
+        text = f"The checks rewrite {listing(stale)}, so what passed is not what is committed."
+        yield "escalated", Reason("proof", text)
     if evidence.pre_check and evidence.pre_check.keys() == PRE_CHECK.keys():
         lacks_bite = tests_are_due(evidence.intake) and not proofs.bites(evidence.proof or Proof())
         yield from _to_pre_check(evidence.pre_check, policy, lacks_bite)
@@ -89,7 +92,7 @@ def _to_check(run: CheckRun) -> _Objections:
 
 
 def _to_proof(proof: Proof, evidence: Evidence) -> _Objections:
-    if broken := _red(proof.old_tests_on_change):
+    if broken := _red(proof.old_tests):
         files = listing([*proof.tests, *proof.harness])
         text = f"The old tests do not hold: {code(broken.command)} passes only with the edits to"
         yield "escalated", Reason("proof", f"{text} {files}.", broken.output)
@@ -150,6 +153,16 @@ def _to_review(review: Review) -> _Objections:
             yield "escalated", Reason("review", f"The reviewer's {what} is uncertain.", detail)
 
 
+def _rewritten(evidence: Evidence, policy: Policy) -> list[str]:
+    """Such as stale build output, or a snapshot. What they rewrite on the base too is no news."""
+    baseline = evidence.proof.baseline if evidence.proof else []
+    usual = {path for run in baseline for path in run.rewrote}
+    # Of a check that is red on the base, nobody knows what it usually rewrites.
+    comparable = {run.command for run in baseline if run.green}
+    paths = {p for run in evidence.checks or () if run.command in comparable for p in run.rewrote}
+    return sorted(path for path in paths - usual if policy.kind(path) in ("source", "test"))
+
+
 def _first_missing(evidence: Evidence) -> str | None:
     if evidence.guard_failures is None:
         return "the guards"
@@ -179,13 +192,13 @@ def _is_complete(proof: Proof | None, checks: Sequence[CheckRun]) -> bool:
     return bool(proofs.bites(proof) or proof.sources_emptied or not proof.sources)
 
 
-def _standing_of_proof(evidence: Evidence) -> tuple[bool, str]:
+def _standing_of_proof(evidence: Evidence, policy: Policy) -> tuple[bool, str]:
     proof, checks = evidence.proof, evidence.checks
     if not checks or _red(checks):
         return False, "The checks did not pass." if checks else "The checks did not run."
     if proof is None:
         return False, "The proof did not run."
-    if _red(proof.old_tests_on_change):
+    if _red(proof.old_tests):
         return False, "The old tests do not hold."
     if _red(proof.old_harness_on_change):
         return False, "The new tests pass only with the edited harness."
@@ -193,7 +206,7 @@ def _standing_of_proof(evidence: Evidence) -> tuple[bool, str]:
         return False, _no_bite(proof).capitalize()
     if not _is_complete(proof, checks):
         return False, "The proof did not finish."
-    if any(doubt.gate == "blind spot" for doubt in evidence.doubts):
+    if _rewritten(evidence, policy) or any(d.gate == "blind spot" for d in evidence.doubts):
         return False, "The change holds something that the checks cannot vouch for."
     return True, "A test fails on the old code and passes with the change, and the old tests hold."
 

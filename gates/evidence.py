@@ -28,6 +28,7 @@ class CheckRun:
     limit: str | None = None  # The limit that stopped it.
     needs: tuple[Need, ...] = ()
     failed_setup: str | None = None  # The `setup` command that failed before this could run.
+    rewrote: tuple[str, ...] = ()  # Tracked files that a green run left with other content.
     log: str | None = None  # The name of its full log in the run's folder.
 
     @property
@@ -48,8 +49,13 @@ class Proof:
     baseline_again: list[CheckRun] = field(default_factory=list)
     new_tests_on_base: list[CheckRun] = field(default_factory=list)
     old_tests_on_change: list[CheckRun] = field(default_factory=list)
+    old_tests_in_new_harness: list[CheckRun] = field(default_factory=list)
     old_harness_on_change: list[CheckRun] = field(default_factory=list)
     sources_emptied: list[CheckRun] = field(default_factory=list)
+
+    @property
+    def old_tests(self) -> list[CheckRun]:
+        return [*self.old_tests_on_change, *self.old_tests_in_new_harness]
 
 
 @dataclass(frozen=True)

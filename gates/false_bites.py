@@ -17,6 +17,7 @@ _EXPECTS_FAILURE = re2.compile(
 _SKIPS = re2.compile(
     r"\b(skip(If|if|Unless|Test)|xfail|importorskip|SkipTest)\b|\.[sS]kip(f|Now)?\(|\bskip:"
 )
+_SETS_A_SWITCH = re2.compile(r"""(\w+)(?:\s*=|["'],)\s*(?:[Tt]rue|[Ff]alse)\b""")
 _DEFINES = re2.compile(
     r"^(?:export )?(?:(?:def|class|func|function|const|let|var) (\w+)"
     r"|(?:exports\.)?(\w+)(?::[^=]+)? =[^=])"
@@ -42,6 +43,10 @@ def find(change: Change, policy: Policy) -> Iterator[tuple[FileChange, str, str]
                 found["reads the text of the code, which does not show what the code does."] = line
             if _EXPECTS_FAILURE.search(line):
                 found["expects a test to fail, so red on the old code may mean it passed."] = line
+            if new_names.intersection(_SETS_A_SWITCH.findall(line)):
+                found["sets a switch that the change brings in, so users may not get the fix."] = (
+                    line
+                )
             if _SKIPS.search(line):
                 before = added.get(number - 1, "")
                 condition = line + (before if before.lstrip().startswith("if") else "")

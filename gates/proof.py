@@ -25,10 +25,18 @@ class Plan:
     sources_emptied: Edits
 
 
-def plan(change: Change, policy: Policy, empty_blob: str, strays: Collection[str] = ()) -> Plan:
-    """`strays` are test files outside `test_paths`."""
+def plan(
+    change: Change,
+    policy: Policy,
+    empty_blob: str,
+    strays: Collection[str] = (),
+    helpers: Collection[str] = (),
+) -> Plan:
+    """`strays` are test files outside `test_paths`, and `helpers` serve the old tests only."""
     edits = edits_of(change)
     kinds = _kinds(change, policy, strays)
+    if any(kind == "source" and path not in helpers for path, kind in kinds.items()):
+        kinds |= {path: "harness" for path in helpers if kinds[path] == "source"}
 
     def only(*wanted: Kind) -> Edits:
         return {path: entry for path, entry in edits.items() if kinds[path] in wanted}
@@ -95,7 +103,7 @@ def bites(proof: Proof) -> list[CheckRun]:
     """The runs on the old code that show a test to fail there."""
     green_before = _green(proof.baseline)
     red_before = {run.command for run in proof.baseline} - green_before
-    still_red = {run.command for run in proof.old_tests_on_change if not run.green}
+    still_red = {run.command for run in proof.old_tests if not run.green}
     mended = (red_before & _green(proof.old_tests_on_change)) - still_red
     return [
         *(r for r in proof.new_tests_on_base if r.command in green_before and failed_by_itself(r)),

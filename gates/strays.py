@@ -20,6 +20,7 @@ _HOLDS_TESTS = re2.compile(
     r"|\btesting\.TB\b|^\s*@Test\b|^(describe|it|test)\("
 )
 _HELPER_NAME = re2.compile(r"(?i)test|spec|helper|support|expect|assert|verif|check")
+_IMPORTED_BY_NAME = ("py", "js", "mjs", "cjs", "jsx", "ts", "tsx", "rb", "php")
 _ASSERTS = re2.compile(r"\bassert|AssertionError")
 
 
@@ -45,6 +46,23 @@ def is_stray(path: str, mentioned_in: Collection[str], policy: Policy) -> bool:
     kinds = {policy.kind(other) for other in mentioned_in if other != path and not is_data(other)}
     # A runner finds a test by its pattern, but data is of use only to a file that names it.
     return "source" not in kinds and (not is_data(path) or "test" in kinds)
+
+
+def module_name(path: str) -> str | None:
+    """What an import would call `path`, in the languages that import by file name."""
+    name, _, ending = posixpath.basename(path).rpartition(".")
+    is_named = ending in _IMPORTED_BY_NAME and name not in ("__init__", "__main__", "index")
+    return name if is_named and name else None
+
+
+def serves_old_tests_only(
+    name: str, mentioned_in: Collection[str], change: Change, policy: Policy
+) -> bool:
+    """Such a module may be a test's helper, so the old tests must hold with it as it was."""
+    new_tests = [file for file in change if policy.kind(file.path) == "test"]
+    return {policy.kind(path) for path in mentioned_in} - {"docs"} == {"test"} and not any(
+        file.path in mentioned_in or name in file.patch for file in new_tests
+    )
 
 
 def is_data(path: str) -> bool:

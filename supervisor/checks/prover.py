@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from gates import default_paths, proof, strays
+from gates import default_paths, proof
 from gates.change import Change, Edits, edits_of
 from gates.evidence import CheckRun, Proof
 from gates.globs import matches
 from gates.policy import Policy
+from supervisor.checks.mentions import find_strays
 from supervisor.checks.runner import Checks, Subject, Ticket
-from supervisor.trees.store import Revision, Store
+from supervisor.trees.store import Revision
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Trial:
         """`first` is the check that someone is waiting for."""
         subject = Subject(revision, _edits_dependencies(edits_of(change)))
         checks.request(subject, [first] if first else None)
-        stray_tests = await _strays(checks.store, checks.base, change, policy)
-        plan = proof.plan(change, policy, checks.store.empty_blob, stray_tests)
+        strays, helpers = await find_strays(checks.store, checks.base, change, policy)
+        plan = proof.plan(change, policy, checks.store.empty_blob, strays, helpers)
         mixed = [
             None if edits is None else await _subject(checks, edits)
             for edits in (
@@ -51,13 +52,13 @@ class Trial:
         red_before = [run.command for run in baseline if not run.green]
         again = self.checks.request(Subject(self.checks.base), red_before, attempt=2)
         _limit_hangs([*self.new_tests_on_base, *again], [*baseline, *on_change])
-        old_tests = [*self.old_tests_on_change, *self.old_tests_in_new_harness]
         found = replace(
             self.plan.blank,
             baseline=baseline,
             baseline_again=await results(again),
             new_tests_on_base=await results(self.new_tests_on_base),
-            old_tests_on_change=await results(old_tests) or on_change,
+            old_tests_on_change=await results(self.old_tests_on_change) or on_change,
+            old_tests_in_new_harness=await results(self.old_tests_in_new_harness),
             old_harness_on_change=await results(self.old_harness_on_change),
         )
         fails_anyway = tests_are_due and found.tests
@@ -70,28 +71,6 @@ class Trial:
 
 async def results(tickets: list[Ticket]) -> list[CheckRun]:
     return [await ticket.result() for ticket in tickets]
-
-
-async def _strays(store: Store, base: Revision, change: Change, policy: Policy) -> set[str]:
-    found = set()
-    mentions: dict[str, list[str]] = {}
-    for path, content in (await store.read(base.commit, strays.candidates(change, policy))).items():
-        # The first name that anything mentions decides: a file's own, or else its folder's.
-        names = strays.names_to_look_up(path, content.decode(errors="replace"))
-        others: list[str] = []
-        for name in names:
-            if name not in mentions:
-                mentions[name] = await _files_with(name, store, base)
-            others = others or [other for other in mentions[name] if other != path]
-        if names and strays.is_stray(path, others, policy):
-            found.add(path)
-    return found
-
-
-async def _files_with(word: str, store: Store, base: Revision) -> list[str]:
-    # git grep fails when it finds nothing.
-    listing = await store.git.maybe("grep", "-lzwFI", "-e", word, base.tree, "--") or ""
-    return [entry.partition(":")[2] for entry in listing.split("\0")[:-1]]
 
 
 def _limit_hangs(tickets: list[Ticket], earlier: list[CheckRun]) -> None:

@@ -9,6 +9,7 @@ import trio
 from gates import needs
 from gates.decision import how_it_failed
 from gates.evidence import CheckRun
+from gates.wording import printable
 from supervisor.checks.harvest import fetch_build_wheels, harvest, only_installs
 from supervisor.checks.lacks import lacks
 from supervisor.checks.rebuild import Rebuild
@@ -97,7 +98,7 @@ class Checks:
             for command in self.settings.setup:
                 ran = await self.commands.run(command, copy.command_mounts(), "host")
                 if not ran.green:
-                    run = await self._describe(ran, command, self.base, "host")
+                    run = await self._describe(ran, command, copy, "host")
                     raise RunError(_complaint(f"`setup` {how_it_failed(run)}", run))
             await self._fetch_build_wheels(copy, [*self.settings.setup, *self.settings.checks])
             self.pool.layer = layer = await harvest(copy, self.scratch, everything=True)
@@ -110,7 +111,7 @@ class Checks:
             command = ticket.command
             async with self.pool.lease(self.base) as copy:
                 ran = await self.commands.run(command, copy.command_mounts(), "host")
-                ticket.settle(_found(await self._describe(ran, command, self.base, "host")))
+                ticket.settle(_found(await self._describe(ran, command, copy, "host")))
                 await self._fetch_build_wheels(copy, [command])
                 self.pool.layer = layer = await harvest(copy, self.scratch, everything=False)
             if only_installs(command) and layer.holds_installed_copy(self.store.checkout.root):
@@ -175,27 +176,28 @@ class Checks:
             else:
                 mounts = copy.command_mounts()
                 ran = await self.commands.run(command, mounts, network, ticket.patience)
-        run = await self._describe(ran, command, revision, network, failed_setup)
+            run = await self._describe(ran, command, copy, network, failed_setup)
         return run, not (run.green or run.limit) and needs.wants_network(ran.output.tail)
 
     async def _describe(
         self,
         ran: Ran,
         command: str,
-        revision: Revision,
+        copy: FreshCopy,
         network: Network,
         failed_setup: str | None = None,
     ) -> CheckRun:
         layer = self.pool.layer
         return CheckRun(
             command=command,
-            tree=revision.tree,
+            tree=copy.revision.tree,
             exit_code=ran.outcome.exit_code,
             seconds=round(ran.outcome.seconds, 3),
             output=ran.output.tail[-OUTPUT_CHARACTERS:],
             limit=ran.outcome.limit,
             needs=await lacks(ran, network, self.commands.machine, self.store.checkout, layer),
             failed_setup=failed_setup,
+            rewrote=tuple(map(printable, await copy.rewritten() if ran.green else ())),
             log=ran.log,
         )
 

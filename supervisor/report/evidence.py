@@ -98,6 +98,7 @@ def _proof_runs(found: Proof) -> list[tuple[str, list[CheckRun]]]:
         ("The base, a second time", found.baseline_again),
         ("The base, with the new tests", found.new_tests_on_base),
         ("The change, with the old tests", found.old_tests_on_change),
+        ("The change, with the old tests and its own harness", found.old_tests_in_new_harness),
         ("The change, with the old harness", found.old_harness_on_change),
         ("The change, with its sources emptied", found.sources_emptied),
     ]

@@ -19,8 +19,13 @@ from supervisor.trees.store import Revision
 _LIST = r"""chmod 755 tree
 find tree home -type d -printf '%m %p\0' -o -printf '%i:%C@ %p\0' 2>/dev/null || true"""
 
+# The time limit is for a FIFO in place of a file that git reads.
+_REWRITTEN = """cd tree && timeout 60 git -c core.fileMode=false diff -z --name-only \\
+    --diff-filter=M --ignore-submodules 2>/dev/null || true"""
+
 
 class FreshCopy(Copy):
+    revision: Revision
     _listed: frozenset[bytes] = frozenset()
     _trusts_times = False
     _used = False
@@ -42,13 +47,18 @@ class FreshCopy(Copy):
             self._trusts_times = await _shows_every_write(self.folder)
 
     async def use(self, revision: Revision) -> None:
-        self._used = True
+        self._used, self.revision = True, revision
         await self.switch(revision)
 
     async def differences(self) -> tuple[set[str], set[str]]:
         """The paths that are new or altered, and those that are no longer as listed."""
         now = await self._list()
         return _paths(now - self._listed), _paths(self._listed - now)
+
+    async def rewritten(self) -> list[str]:
+        """The tracked files whose content the last command changed."""
+        listing = await self.script(_REWRITTEN)
+        return os.fsdecode(listing).split("\0")[:-1]
 
     async def untracked(self) -> list[str]:
         listing = await self.script("cd tree; git ls-files -z --others --directory")
