@@ -120,7 +120,7 @@ class Checks:
 
     def _finish_layer(self) -> None:
         self.layer_is_final.set()
-        self.pool.warm()
+        self.pool.spread_layer()
 
     async def _fetch_build_wheels(self, copy: FreshCopy, commands: list[str]) -> None:
         # If this fails, a later build reports the host that it lacks.
@@ -138,6 +138,7 @@ class Checks:
         """Beside the baseline. It counts only if the baseline adds nothing to the layer."""
         if self.layer_is_final.is_set() or self.pool.size == 1:
             return None
+        await self.pool.is_open.wait()
         layer, run = self.pool.layer, None
 
         async def attempt() -> None:

@@ -1,6 +1,7 @@
 """Sets out all that a gate needs: the store, the copies, the jails and the running baseline."""
 
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import trio
@@ -27,6 +28,10 @@ from supervisor.trees.pool import Pool
 from supervisor.trees.store import Revision, Store
 
 _MOST_AT_ONCE = 3
+_INSTALLED_COPY = (
+    "A virtual environment holds an installed copy of the project, which no change reaches. "
+    "If the checks use it, put the install command in `setup`."
+)
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,14 @@ async def make_site(job: Job, checkout: Checkout, scratch: Scratch) -> Site:
 
 
 async def set_up(
-    site: Site, job: Job, span: Span, journal: Journal, nursery: trio.Nursery
+    site: Site,
+    job: Job,
+    span: Span,
+    journal: Journal,
+    nursery: trio.Nursery,
+    first: Callable[[Revision], Awaitable[None]] | None = None,
 ) -> Bench:
-    """The layer and the baseline go on in `nursery`."""
+    """The layer and the baseline go on in `nursery`, after `first`, which is given the head."""
     await site.store.load(span.head, span.target)
     base, head = await site.store.revision(span.base), await site.store.revision(span.head)
     house_rules = await read_house_rules(job.settings, site.store, span)
@@ -82,20 +92,18 @@ async def set_up(
     machine = survey(job.settings, job.keys, checkout.root, venvs, scratch, site.etc)
     commands = Commands(machine, journal.masker, journal.open_folder())
     nursery.start_soon(_note_what_is_left_out, job, checkout, journal)
-    layer = await first_layer(
-        scratch.folder("layer"),
-        checkout,
-        base.commit,
-        dependencies,
-        untracked,
-        machine.granted_paths,
-    )
-    if not job.settings.setup and layer.holds_installed_copy(checkout.root):
-        journal.note(
-            "A virtual environment holds an installed copy of the project, which no change "
-            "reaches. If the checks use it, put the install command in `setup`."
-        )
-    pool = Pool(site.copies, base, layer, nursery)
+    pool = Pool(site.copies, base, nursery)
+
+    async def open_pool() -> None:
+        if first:
+            await first(head)
+        folder, granted = scratch.folder("layer"), machine.granted_paths
+        layer = await first_layer(folder, checkout, base.commit, dependencies, untracked, granted)
+        if not job.settings.setup and layer.holds_installed_copy(checkout.root):
+            journal.note(_INSTALLED_COPY)
+        pool.open(layer)
+
+    nursery.start_soon(open_pool)
     checks = Checks(job.settings, commands, pool, site.store, scratch, base, nursery)
     bench = Bench(site, base, head, house_rules, checks, checks.start())
     nursery.start_soon(_record_baseline, bench, journal)

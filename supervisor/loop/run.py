@@ -53,7 +53,7 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
             trio.open_nursery() as background,
         ):
             journal.stage("prepare")
-            bench = await set_up(site, job, span, journal, background)
+            bench = await set_up(site, job, span, journal, background, workspace.fill)
             gate = Gate(bench, journal, panel)
             work = Work(workspace, site.store, bench.head, bench.house_rules.policy, journal)
             shell = Shell(gate, work, workspace)
@@ -70,17 +70,14 @@ async def _get_ready(job: Job, gate: Gate, shell: Shell, background: trio.Nurser
     """Whether the fixer should start. Nothing is spent on it until all that can say no has."""
     bench, panel = gate.bench, gate.panel
     assert panel is not None
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(shell.workspace.switch, bench.head)
-        await panel.claude.check_prices(fixer=True)
-        gate.journal.stage("intake")
-        if not await panel.take_in(job.settings.min_confidence):
-            nursery.cancel_scope.cancel()
-            return False
+    await panel.claude.check_prices(fixer=True)
+    gate.journal.stage("intake")
+    if not await panel.take_in(job.settings.min_confidence):
+        return False
+    await shell.workspace.is_filled.wait()
     if job.settings.setup:
         gate.journal.stage("setup")
         await bench.checks.layer_is_final.wait()
-    bench.checks.pool.warm()
     background.start_soon(shell.take_layer)
     with trio.move_on_after(_BASELINE_GRACE_SECONDS):
         await bench.baseline()

@@ -32,8 +32,10 @@ class Shell:
             return await self._command(command)
 
     async def take_layer(self) -> None:
+        pool = self.gate.bench.checks.pool
+        await pool.is_open.wait()
         async with self.workspace.lock:
-            await self.workspace.take(self.gate.bench.checks.pool.layer)
+            await self.workspace.take(pool.layer)
 
     async def _command(self, command: str) -> str:
         checks = self.gate.bench.checks

@@ -28,6 +28,7 @@ class FreshCopy(Copy):
     revision: Revision
     _listed: frozenset[bytes] = frozenset()
     _trusts_times = False
+    _untouched_at: Revision | None = None
     _used = False
 
     async def refresh(self, base: Revision, layer: Layer) -> None:
@@ -43,12 +44,15 @@ class FreshCopy(Copy):
         if layer is not self.layer:
             await self.take(layer)
             await self.switch(base)
+            self._untouched_at = base
             self._listed = await self._list()
             self._trusts_times = await _shows_every_write(self.folder)
 
     async def use(self, revision: Revision) -> None:
         self._used, self.revision = True, revision
-        await self.switch(revision)
+        if revision != self._untouched_at:
+            await self.switch(revision)
+        self._untouched_at = None
 
     async def differences(self) -> tuple[set[str], set[str]]:
         """The paths that are new or altered, and those that are no longer as listed."""

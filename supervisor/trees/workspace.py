@@ -5,7 +5,7 @@ import trio
 from gates.change import Edits
 from supervisor.scratch import Scratch
 from supervisor.trees.copy import COPY, Copy, joined
-from supervisor.trees.store import OBJECTS, SNAPSHOTS, Store
+from supervisor.trees.store import OBJECTS, SNAPSHOTS, Revision, Store
 
 # An index of its own, so that the fixer's `git diff` keeps showing its work.
 _SNAPSHOT_ENV = {
@@ -13,6 +13,7 @@ _SNAPSHOT_ENV = {
     "GIT_OBJECT_DIRECTORY": str(SNAPSHOTS),
     "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(OBJECTS),
 }
+# Not `git add`, which stores anew every file that was written in the same second as the index.
 # A FIFO hangs git, and a nested repository would hide its files and run its own filters.
 _SNAPSHOT = r"""
 rm -f git/snapshot-index.lock; cp -p git/index git/snapshot-index
@@ -20,8 +21,10 @@ chmod u+rwx tree; cd tree
 find . -path ./.git -prune -o \( -name .git -o -type p -o -type s \) -prune -exec rm -rf {} + \
     -o -type d ! -perm -u=rwx -exec chmod u+rwx {} \;
 add() {
-    git add --update &&
-    git ls-files -z --others --exclude-standard "$@" | git update-index -z --add --replace --stdin
+    git diff-files -z --name-status --ignore-submodules >/tmp/changed &&
+    sed -zn '/^D$/{n;p;d};n' /tmp/changed | git update-index -z --force-remove --stdin &&
+    { sed -zn '/^D$/{n;d};n;p' /tmp/changed; git ls-files -z --others --exclude-standard "$@"; } |
+        git update-index -z --add --replace --stdin
 }
 add "$@" || { chmod -R u+rwX .; add "$@"; }
 git write-tree
@@ -33,6 +36,11 @@ class Workspace(Copy):
         super().__init__(store, scratch)
         # Held by whatever changes or reads the whole tree: a command, a snapshot, a new layer.
         self.lock = trio.Lock()
+        self.is_filled = trio.Event()
+
+    async def fill(self, revision: Revision) -> None:
+        await self.switch(revision)
+        self.is_filled.set()
 
     async def snapshot(self) -> str:
         """The id of the tree as it stands: all that is not ignored, less the layer."""

@@ -75,6 +75,15 @@ def test_a_shallow_clones_linked_worktree_and_a_changed_lfs_file(project):
     assert (worktree / "new.big").read_text() == "new content\n"
 
 
+def test_files_and_folders_may_trade_places(project):
+    project.commit({"a/file": "1\n", "b": "2\n", "c/file": "3\n", "D": "4\n", "M": "5\n"})
+    trade = "rm -r a b c M; echo 6 >a; mkdir b; echo 7 >b/file; ln -s b c; echo 8 >D"
+    branch = project.run([shell(trade)], "--max-rounds", 1).record["branch"]
+    names = project.git("ls-tree", "-r", "--name-only", branch).split()
+    assert set(names) - set(CALC) == {"a", "b/file", "c", "D"}
+    assert project.git("show", f"{branch}:D") == "8"
+
+
 @pytest.mark.parametrize("init", [["--object-format=sha256"], ["--separate-git-dir=../git"]])
 def test_other_kinds_of_git_folder(tmp_path, init):
     project = Project(tmp_path, None)
