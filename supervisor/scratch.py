@@ -56,15 +56,14 @@ async def open_scratch() -> AsyncIterator[Scratch]:
             f"No folder can be made in {parent} ({error.strerror}): point TMPDIR at another."
         ) from None
     try:
-        async with trio.open_nursery() as nursery:
-            for other in parent.glob(f"{_PREFIX}*"):
-                nursery.start_soon(_remove_if_abandoned, other)
-            yield Scratch(path)
+        yield Scratch(path)
     finally:
         with trio.CancelScope(shield=True):
             async with trio.open_nursery() as nursery:
                 for child in (*path.glob("copy-*"), *path.glob("layer-*")):
                     nursery.start_soon(remove, child)
+                for other in parent.glob(f"{_PREFIX}*"):
+                    nursery.start_soon(_remove_if_abandoned, other)
             await remove(path)
         os.close(lock)
 

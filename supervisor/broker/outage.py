@@ -31,8 +31,8 @@ class Outage:
             wait = _BACKOFF_SECONDS[self._failures - 1] if asked is None else asked
             patience = _PATIENCE_SECONDS if asked is None else _RETRY_AFTER_SECONDS
             # A long reply may itself outlast the patience before it is cut.
-            spent = trio.current_time() - self._began if self._failures > _SURE_RETRIES else 0
-            if spent + wait <= patience:
+            is_sure = asked is None and self._failures <= _SURE_RETRIES
+            if is_sure or trio.current_time() + wait - self._began <= patience:
                 return wait
         attempts = "1 attempt" if self._failures == 1 else f"{self._failures} attempts"
         when = f"in {asked:.0f} seconds, as it asks" if asked else "later"
