@@ -74,11 +74,13 @@ def command(
         *("--dev-bind", "/dev", "/dev", "--dir", "/tmp", *_layout(jail, _STAGE)),
         *("--dir", f"{_STAGE}/proc", "--dir", f"{_STAGE}/dev"),
     ]
+    # It forks, since bwrap gives up the right to signal another user, even by dying. It unshares
+    # nothing here.
     drop = [
-        # bwrap gives up the right to signal another user, even by dying. This shell keeps it.
-        *("/bin/sh", "-c", '"$@"; exit', "sh"),
-        *(_program("setpriv"), f"--reuid={_UNPRIVILEGED_ID}", f"--regid={_UNPRIVILEGED_ID}"),
-        *("--clear-groups", "--inh-caps=-all", "--pdeathsig=KILL"),
+        _program("unshare"),
+        "--fork",
+        f"--setuid={_UNPRIVILEGED_ID}",
+        f"--setgid={_UNPRIVILEGED_ID}",
     ]
     return [*bwrap(stage), *drop, *bwrap([*confine, "--bind", _STAGE, "/", *finish]), *entry]
 
@@ -135,7 +137,7 @@ def _program(name: str) -> str:
     # Never the user's PATH: it may lead into the repository.
     found = shutil.which(name, path=_SYSTEM_PATH)
     if found is None:
-        package = {"bwrap": "bubblewrap", "setpriv": "util-linux"}.get(name, name)
+        package = {"bwrap": "bubblewrap", "unshare": "util-linux"}.get(name, name)
         raise JailError(f"{name} is not installed (`sudo apt-get install {package}`)")
     return found
 

@@ -1,4 +1,4 @@
-"""A tree, a home and a read-only .git for jails to work on. Only jailed programs touch its tree."""
+"""A tree, a home and a read-only .git for jails to work on. Only jailed programs write its tree."""
 
 import os
 import shutil

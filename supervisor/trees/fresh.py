@@ -6,19 +6,29 @@ and written again. The list holds each file's inode and change time, which no pr
 
 import mmap
 import os
+import subprocess
 from pathlib import Path
 
 import trio
 
+from supervisor.errors import RunError
 from supervisor.scratch import jail_folder
 from supervisor.trees.copy import Copy
 from supervisor.trees.layer import Layer, topmost
 from supervisor.trees.store import Revision
 
-# find fails on a folder that it may not read, but lists it with its mode, and so it is removed.
-_LIST = r"""chmod 755 tree
-find tree home -type d -printf '%m %p\0' -o -printf '%i:%C@ %p\0' 2>/dev/null || true"""
-
+_LIST = (
+    "find",
+    "tree",
+    "home",
+    "-type",
+    "d",
+    "-printf",
+    r"%m %p\0",
+    "-o",
+    "-printf",
+    r"%i:%C@ %p\0",
+)
 # The time limit is for a FIFO in place of a file that git reads.
 _REWRITTEN = """cd tree && timeout 60 git -c core.fileMode=false diff -z --name-only \\
     --diff-filter=M --ignore-submodules 2>/dev/null || true"""
@@ -78,7 +88,21 @@ class FreshCopy(Copy):
         self.layer = Layer({p: f for p, f in self.layer.parts.items() if p not in parts})
 
     async def _list(self) -> frozenset[bytes]:
-        return frozenset((await self.script(_LIST)).split(b"\0")[:-1])
+        """Without a jail: it only reads, follows no link, and nothing is running in the copy."""
+        (self.folder / "tree").chmod(0o755)
+        # find fails on a folder that it may not read, but lists its mode, and so it is removed.
+        done = await trio.run_process(
+            _LIST,
+            cwd=self.folder,
+            env={"PATH": os.defpath},
+            capture_stdout=True,
+            stderr=subprocess.DEVNULL,
+            check=False,
+            start_new_session=True,
+        )
+        if done.returncode not in (0, 1):
+            raise RunError("A copy of the tree could not be listed: run again.")
+        return frozenset(done.stdout.split(b"\0")[:-1])
 
 
 def _paths(entries: frozenset[bytes]) -> set[str]:

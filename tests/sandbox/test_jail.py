@@ -46,6 +46,8 @@ async def test_it_has_no_capabilities_and_is_not_the_hosts_root(tmp_path):
     _, output = await sh("grep ^Cap /proc/self/status; touch /out/file", jail)
     assert {line.split()[1] for line in output.splitlines()} == {"0" * 16}
     assert (tmp_path / "file").stat().st_uid != 0
+    if os.geteuid() == 0:
+        assert (await sh("grep ^Groups /proc/self/status"))[1].split() == ["Groups:"]
 
 
 async def test_it_cannot_make_a_user_namespace_of_its_own():
