@@ -5,13 +5,13 @@ from typing import Literal
 
 from gates import proof as proofs
 from gates.evidence import CheckRun, Decision, Evidence, Proof, Reason, Review
+from gates.intake import tests_are_due
 from gates.policy import Policy
 from gates.questions import INTAKE, PRE_CHECK, Answer
 from gates.wording import code, listing
 
 _CONFIRMED_FROM = 0.5
 _DISMISSED_UNDER = 0.35
-_HIGH_RISK_FROM = 1.5
 _LIMITS = {
     "time": "ran out of time (`check_timeout_minutes`)",
     "memory": "met the memory limit (`max_memory_mb`)",
@@ -21,25 +21,6 @@ _LIMITS = {
 }
 
 _Objections = Iterator[tuple[Literal["failed", "escalated"], Reason]]
-
-
-def missing_info(intake: Mapping[str, Answer], min_confidence: float) -> Reason | None:
-    if intake["kind"].choice == "unclear":
-        return Reason("intake", "The issue does not say what change it asks for.")
-    clarity = intake["clarity"]
-    if clarity.choice == "needs_info" and clarity.confidence >= min_confidence:
-        return Reason("intake", "The issue leaves too much to guess.")
-    return None
-
-
-def is_high_risk(intake: Mapping[str, Answer]) -> bool:
-    return intake["risk"].score >= _HIGH_RISK_FROM
-
-
-def tests_are_due(intake: Mapping[str, Answer] | None) -> bool:
-    if intake is None or intake.keys() != INTAKE.keys():
-        return False
-    return intake["kind"].choice in ("bug", "feature") and intake["untestable"].yes < 0.5
 
 
 def how_it_failed(run: CheckRun) -> str:

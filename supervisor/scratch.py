@@ -5,7 +5,6 @@ import fcntl
 import itertools
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -14,6 +13,7 @@ import trio
 
 import sandbox
 from supervisor.errors import RunError
+from supervisor.system_tools import run_tool
 
 _PREFIX = "agent-gate-scratch-"
 _RESERVE_BYTES = 32 * 1024**2
@@ -71,13 +71,7 @@ async def open_scratch() -> AsyncIterator[Scratch]:
 async def remove(path: Path) -> None:
     """Remove what a jail left, whatever its modes or depth. No jail may still be using it."""
     script = 'rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }'
-    await trio.run_process(
-        ["/bin/sh", "-c", script, "remove", path],
-        stderr=subprocess.DEVNULL,
-        env={"PATH": os.defpath},
-        check=False,
-        start_new_session=True,  # A second Ctrl-C must not leave it half done.
-    )
+    await run_tool("/bin/sh", "-c", script, "remove", path)
 
 
 def _locked_folder(parent: Path) -> tuple[Path, int]:

@@ -8,7 +8,8 @@ from gates.evidence import CheckRun, Proof
 from gates.globs import matches
 from gates.policy import Policy
 from supervisor.checks.mentions import find_strays
-from supervisor.checks.runner import Checks, Subject, Ticket
+from supervisor.checks.runner import Checks, Subject
+from supervisor.checks.ticket import Ticket, results
 from supervisor.trees.store import Revision
 
 
@@ -67,10 +68,6 @@ class Trial:
             _limit_hangs(emptied, on_change)
             found.sources_emptied = await results(emptied)
         return found
-
-
-async def results(tickets: list[Ticket]) -> list[CheckRun]:
-    return [await ticket.result() for ticket in tickets]
 
 
 def _limit_hangs(tickets: list[Ticket], earlier: list[CheckRun]) -> None:

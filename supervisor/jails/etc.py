@@ -3,13 +3,11 @@
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
-
-import trio
 
 import sandbox
 from supervisor.jails.tool_settings import without_credentials
+from supervisor.system_tools import run_tool
 
 # Copied as they are, links included.
 _PUBLIC = (
@@ -28,13 +26,9 @@ async def build_etc(folder: Path, home: Path) -> sandbox.Mount:
     """Fill the empty `folder`, for jails whose home is at `home`."""
     host = Path("/etc")
     public = [path.relative_to(host) for pattern in _PUBLIC for path in host.glob(pattern)]
-    await trio.run_process(
-        ["cp", "-RP", "--parents", "--preserve=mode", "-t", folder, "--", *public],
-        cwd=host,
-        env={"PATH": os.defpath},
-        stderr=subprocess.DEVNULL,
-        check=False,  # What the caller cannot read, a jail need not.
-        start_new_session=True,
+    # This may fail: what the caller cannot read, a jail need not.
+    await run_tool(
+        "cp", "-RP", "--parents", "--preserve=mode", "-t", folder, "--", *public, cwd=host
     )
     for name in _SETTINGS:
         if (content := without_credentials(host / name)) is not None:

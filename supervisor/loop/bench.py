@@ -9,8 +9,9 @@ import trio
 from gates.evidence import CheckRun
 from gates.wording import code
 from sandbox import Mount
-from supervisor.checks.prover import results
-from supervisor.checks.runner import Checks, Ticket
+from supervisor.checks.builder import LayerBuilder
+from supervisor.checks.runner import Checks
+from supervisor.checks.ticket import Ticket, results
 from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.commands import Commands
 from supervisor.jails.etc import build_etc
@@ -104,7 +105,7 @@ async def set_up(
         pool.open(layer)
 
     nursery.start_soon(open_pool)
-    checks = Checks(job.settings, commands, pool, site.store, scratch, base, nursery)
+    checks = Checks(LayerBuilder(job.settings, commands, pool, site.store, scratch), nursery)
     bench = Bench(site, base, head, house_rules, checks, checks.start())
     nursery.start_soon(_record_baseline, bench, journal)
     return bench

@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass
 from gates import decision, guards, questions, shortlist
 from gates.change import Change
 from gates.evidence import Decision, Evidence, Reason, Review
+from gates.intake import tests_are_due
 from gates.wording import code, printable
-from supervisor.checks.prover import Trial, results
+from supervisor.checks.prover import Trial
+from supervisor.checks.ticket import results
 from supervisor.errors import JudgeDownError, ReviewError
 from supervisor.loop.bench import Bench
 from supervisor.loop.journal import Journal
@@ -64,7 +66,7 @@ class Gate:
         if not all(run.green for run in evidence.checks):
             return False
         self.journal.stage("proof")
-        due = decision.tests_are_due(evidence.intake)
+        due = tests_are_due(evidence.intake)
         evidence.proof = await trial.prove(baseline, tests_are_due=due)
         return not self._has_failed(evidence)
 

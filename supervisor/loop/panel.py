@@ -5,8 +5,9 @@ import json
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 
-from gates import decision, questions
+from gates import questions
 from gates.evidence import Reason
+from gates.intake import is_high_risk, missing_info
 from gates.questions import Answer, Question
 from supervisor.errors import JudgeDownError
 from supervisor.loop.bench import Site
@@ -33,8 +34,8 @@ class Panel:
         except JudgeDownError as error:
             journal.conclude("escalated", [judge_is_down(error)])
             return False
-        journal.record.high_risk = decision.is_high_risk(intake)
-        if missing := decision.missing_info(intake, min_confidence):
+        journal.record.high_risk = is_high_risk(intake)
+        if missing := missing_info(intake, min_confidence):
             journal.conclude("needs-info", [missing])
         return missing is None
 

@@ -2,8 +2,8 @@
 
 import trio
 
-from supervisor.checks.prover import results
 from supervisor.checks.runner import Subject
+from supervisor.checks.ticket import results
 from supervisor.loop.bench import make_site, set_up
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal

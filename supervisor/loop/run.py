@@ -2,8 +2,9 @@
 
 import trio
 
-from gates import decision, feedback
+from gates import feedback
 from gates.evidence import Evidence
+from gates.intake import tests_are_due
 from gates.wording import code
 from sandbox import JailError
 from supervisor.errors import RunError
@@ -131,7 +132,7 @@ def _task(job: Job, bench: Bench, record: Record) -> FixerTask:
         test_paths=settings.test_paths,
         max_diff_lines=settings.max_diff_lines,
         instructions=bench.house_rules.instructions,
-        tests_due=decision.tests_are_due(record.intake),
+        tests_due=tests_are_due(record.intake),
         notes=tuple(notes),
     )
 

@@ -41,16 +41,16 @@ class Copy:
     def __init__(self, store: Store, scratch: Scratch) -> None:
         self.folder = scratch.folder("copy")
         self.layer = Layer()
-        self._store = store
+        self.store = store
         # Every jail that can write the tree has .git mounted, so none can replace its mount point.
         for name in ("tree", "tree/.git", "git"):
             jail_folder(self.folder / name)
 
     def mounts(self, *, writable: bool) -> tuple[Mount, ...]:
         """The tree at the checkout's own path, so that editable installs lead to it."""
-        root = self._store.checkout.root
+        root = self.store.checkout.root
         tree = Mount(self.folder / "tree", root, writable)
-        return (tree, Mount(self.folder / "git", root / ".git"), *self._store.mounts())
+        return (tree, Mount(self.folder / "git", root / ".git"), *self.store.mounts())
 
     def command_mounts(self) -> tuple[Mount, ...]:
         return (*self.mounts(writable=True), Mount(self.folder / "home", HOME, writable=True))
@@ -99,8 +99,8 @@ class Copy:
         jail = Jail(
             mounts=(
                 Mount(self.folder, COPY, writable=True),
-                Mount(self._store.lfs, _LFS, writable=True),
-                *self._store.mounts(may_snapshot=may_snapshot),
+                Mount(self.store.lfs, _LFS, writable=True),
+                *self.store.mounts(may_snapshot=may_snapshot),
                 *mounts,
             ),
             env={**_ENV, **(env or {})},
@@ -121,7 +121,7 @@ class Copy:
         return bytes(out)
 
     def _make_git_folder(self, revision: Revision) -> None:
-        store, git = self._store, self.folder / "git"
+        store, git = self.store, self.folder / "git"
         for name in ("objects", "objects/info", "refs", "info"):
             jail_folder(git / name)
         for name in ("packed-refs", "shallow"):

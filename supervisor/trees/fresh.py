@@ -6,13 +6,13 @@ and written again. The list holds each file's inode and change time, which no pr
 
 import mmap
 import os
-import subprocess
 from pathlib import Path
 
 import trio
 
 from supervisor.errors import RunError
 from supervisor.scratch import jail_folder
+from supervisor.system_tools import run_tool
 from supervisor.trees.copy import Copy
 from supervisor.trees.layer import Layer, topmost
 from supervisor.trees.store import Revision
@@ -91,15 +91,7 @@ class FreshCopy(Copy):
         """Without a jail: it only reads, follows no link, and nothing is running in the copy."""
         (self.folder / "tree").chmod(0o755)
         # find fails on a folder that it may not read, but lists its mode, and so it is removed.
-        done = await trio.run_process(
-            _LIST,
-            cwd=self.folder,
-            env={"PATH": os.defpath},
-            capture_stdout=True,
-            stderr=subprocess.DEVNULL,
-            check=False,
-            start_new_session=True,
-        )
+        done = await run_tool(*_LIST, cwd=self.folder)
         if done.returncode not in (0, 1):
             raise RunError("A copy of the tree could not be listed: run again.")
         return frozenset(done.stdout.split(b"\0")[:-1])

@@ -3,17 +3,15 @@
 import contextlib
 import json
 import os
-import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import trio
 
 import sandbox
 from gates.globs import matches
 from supervisor.errors import RunError
 from supervisor.jails.home import seed_home
+from supervisor.system_tools import run_tool
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.submodules import copy_submodules
 
@@ -150,15 +148,7 @@ def topmost(paths: Iterable[str]) -> list[str]:
 
 
 async def _call(cwd: Path, *argv: str | Path) -> None:
-    done = await trio.run_process(
-        argv,
-        cwd=cwd,
-        env={"PATH": os.defpath},
-        stdout=subprocess.DEVNULL,
-        capture_stderr=True,
-        check=False,
-        start_new_session=True,
-    )
+    done = await run_tool(*argv, cwd=cwd)
     if done.returncode:
         said = done.stderr.decode(errors="replace").partition("\n")[0]
         raise RunError(f"The checkout's dependencies could not be copied ({said}): mend that.")

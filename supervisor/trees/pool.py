@@ -15,7 +15,7 @@ class Pool:
         self.layer = Layer()
         self.is_open = trio.Event()
         self.size = len(copies)
-        self._base = base
+        self.base = base
         self._nursery = nursery
         self._unmade = list(copies)
         self._idle: list[FreshCopy] = []
@@ -70,7 +70,7 @@ class Pool:
         released: trio.Event,
         is_a_check: bool,
     ) -> None:
-        await copy.refresh(self._base, self.layer)
+        await copy.refresh(self.base, self.layer)
         await copy.use(revision)
         ready.set()
         # Another copy pays only where a check takes longer than the copy does to make.
@@ -87,6 +87,6 @@ class Pool:
         self._seconds_to_make = trio.current_time() - began
 
     async def _refresh(self, copy: FreshCopy) -> None:
-        await copy.refresh(self._base, self.layer)
+        await copy.refresh(self.base, self.layer)
         self._idle.append(copy)
         self._waiting.unpark_all()

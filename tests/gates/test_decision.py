@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from gates import decision, feedback
 from gates.evidence import CheckRun, Evidence, Finding, Need, Proof, Reason, Review
+from gates.intake import is_high_risk, missing_info
 from gates.policy import Policy
 from gates.questions import INTAKE, PRE_CHECK, Answer, checked_answer
 
@@ -82,6 +83,7 @@ NO_BITE = in_proof(new_tests_on_base=[GREEN], sources_emptied=[RED])
 NO_TEST_FILE = in_proof(tests=(), harness=(), new_tests_on_base=[], sources_emptied=[RED])
 NOT_DUE = answering("intake", answer("untestable", true=0.5, false=0.5))
 KEYLESS = setting(judged=False, intake=None, pre_check=None, review=None)
+REWRITES = setting(checks=[replace(GREEN, rewrote=("a.py",))])
 RED_ON_BASE = in_proof(baseline=[RED], baseline_again=[RED], new_tests_on_base=[RED])
 
 
@@ -108,6 +110,10 @@ RED_ON_BASE = in_proof(baseline=[RED], baseline_again=[RED], new_tests_on_base=[
         ([in_proof(new_tests_on_base=[replace(RED, failed_setup="npm ci")])], "failed", False),
         ([in_proof(old_tests_on_change=[RED])], "escalated", False),
         ([in_proof(old_harness_on_change=[RED])], "escalated", False),
+        ([in_proof(old_tests_in_new_harness=[RED])], "escalated", False),
+        ([REWRITES], "escalated", False),
+        ([REWRITES, in_proof(baseline=[replace(GREEN, rewrote=("a.py",))])], "passed", True),
+        ([setting(checks=[replace(GREEN, rewrote=("uv.lock",))])], "passed", True),
         ([RED_ON_BASE], "passed", True),
         ([RED_ON_BASE, in_proof(baseline_again=[GREEN])], "failed", False),
         ([answering("pre_check", answer("addresses", no=1))], "failed", True),
@@ -204,12 +210,12 @@ def test_the_same_failure_is_told_from_another_by_its_content():
     ],
 )
 def test_needs_info(given, stops):
-    assert bool(decision.missing_info(good().intake | given, 0.7)) == stops
+    assert bool(missing_info(good().intake | given, 0.7)) == stops
 
 
 def test_high_risk_starts_at_one_and_a_half():
-    assert decision.is_high_risk(answer("risk", _1=0.5, _2=0.5))
-    assert not decision.is_high_risk(answer("risk", _1=0.51, _2=0.49))
+    assert is_high_risk(answer("risk", _1=0.5, _2=0.5))
+    assert not is_high_risk(answer("risk", _1=0.51, _2=0.49))
 
 
 @given(st.dictionaries(st.sampled_from(["yes", "partly", "no", "maybe"]), st.floats()), st.floats())
