@@ -63,13 +63,13 @@ def main():
     command = [programs / "agent-gate", "run", "--repo", repo, "--check", CHECK]
     command += ["--issue-file", EXAMPLES / "sample-issue.md"]
 
-    print(f"The demo works on a copy of examples/sample-repo, in {repo}", flush=True)
+    print(f"Working on a copy of the sample: {repo}", flush=True)
     if live:
         print("The models are real, and may cost up to $2.\n", flush=True)
         os.execv(command[0], command)
     print(
-        "The jails, the SDK and the checks are real. The models are a SCRIPTED STAND-IN: no key\n"
-        "is used, and the costs shown are not charged. `scripts/demo --live` uses real ones.\n",
+        "The jails, the SDK and the checks are real. The models are a SCRIPTED STAND-IN:\n"
+        "no key is used, and nothing is charged. `scripts/demo --live` uses real ones.\n",
         flush=True,
     )
     with Anthropic(script(repo), reply_seconds=0.2) as claude, Jev() as jev:

@@ -74,15 +74,21 @@ def command(
         *("--dev-bind", "/dev", "/dev", "--dir", "/tmp", *_layout(jail, _STAGE)),
         *("--dir", f"{_STAGE}/proc", "--dir", f"{_STAGE}/dev"),
     ]
-    # It forks, since bwrap gives up the right to signal another user, even by dying. It unshares
-    # nothing here.
-    drop = [
-        _program("unshare"),
-        "--fork",
-        f"--setuid={_UNPRIVILEGED_ID}",
-        f"--setgid={_UNPRIVILEGED_ID}",
-    ]
+    drop = [_program("unshare"), f"--setuid={_UNPRIVILEGED_ID}", f"--setgid={_UNPRIVILEGED_ID}"]
     return [*bwrap(stage), *drop, *bwrap([*confine, "--bind", _STAGE, "/", *finish]), *entry]
+
+
+def tethered(argv: Sequence[str], lifeline_fd: int, other_fds: Sequence[int]) -> list[str]:
+    """`argv`, with a process beside it that kills their group once `lifeline_fd` reaches its end.
+
+    --die-with-parent is not enough: it misses a bwrap that is still starting, and one of root's
+    may not signal another user. The jail cannot see this process.
+    """
+    close = " ".join(f"{fd}>&-" for fd in (0, 1, 2, *other_fds))
+    script = (
+        f'{{ exec {close}; read -u {lifeline_fd}; kill -KILL 0; }} & exec "$@" {lifeline_fd}>&-'
+    )
+    return [_program("bash"), "--norc", "-c", script, "tether", *argv]
 
 
 def _entry(jail: Jail, argv: Sequence[str], ready_fd: int) -> list[str]:
@@ -91,7 +97,7 @@ def _entry(jail: Jail, argv: Sequence[str], ready_fd: int) -> list[str]:
     ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
     if ceiling != resource.RLIM_INFINITY:
         tasks = min(tasks, ceiling)
-    # The write fails if the caller died before --die-with-parent took hold.
+    # The dot tells a jail that failed to start from a command that failed.
     script = f'ulimit -c 0 -u {tasks} && printf . >&{ready_fd} && exec "$@" {ready_fd}>&-'
     entry = [_program("bash"), "--norc", "-c", script, "jail", *argv]
     if not jail.listen_ports:

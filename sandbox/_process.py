@@ -109,6 +109,10 @@ async def start(
                 ready_fd=inherit(their_ready.detach()),
                 as_fd=lambda content: inherit(_memory_file(content)),
             )
+            lifeline, our_end = os.pipe()
+            ours.callback(os.close, our_end)
+            command = _bwrap.tethered(command, lifeline, [their_info, *inherited])
+            inherit(lifeline)
             # Not trio.run_process: --die-with-parent would fire when its worker thread retires.
             process = subprocess.Popen(  # noqa: ASYNC220
                 command,

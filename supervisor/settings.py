@@ -121,7 +121,8 @@ def parse_settings(values: Mapping[str, Any]) -> Settings:
         if first["type"] == "value_error":
             problem = first["msg"].removeprefix("Value error, ")
         else:
-            problem = f"{first['msg'].replace('Input', 'it')}, but is {first['input']!r:.60}"
+            wanted = first["msg"].replace("Input", "it").partition(", unable")[0]
+            problem = f"{wanted}, but is {first['input']!r:.60}"
         raise RunError(f"`{name}` ({flag_of(name)}) is not valid: {problem}.") from None
 
 

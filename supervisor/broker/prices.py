@@ -63,5 +63,6 @@ def require_price(model: str, setting: str) -> None:
     if not (known.prompt_usd > 0 and known.output_token_usd > 0):
         raise RunError(
             f"No price is known for `{model}`, so `max_cost_usd` could not hold: "
-            f"choose another `{setting}`, or upgrade the genai-prices package."
+            f"choose another `{setting}`, by a full name such as claude-sonnet-5, "
+            "or upgrade the genai-prices package."
         )

@@ -38,7 +38,7 @@ def require_its_command(baseline: CheckRun) -> CheckRun:
 
 def complaint(what: str, run: CheckRun) -> str:
     said = " ".join(" ".join(run.output.strip().splitlines()[-3:]).split())[-400:] or "no output"
-    cure = "correct it, install what it needs with `setup`, or put that on PATH"
+    cure = "correct it, or put what it needs on PATH or in an earlier `setup` command"
     if "Read-only file system" in run.output:
         cure = "toolchains are read-only, so install into the checkout (as in .venv) or the home"
     elif run.needs:

@@ -1,6 +1,5 @@
 """The commands, and what they print. Each imports what it needs only when it is called."""
 
-import contextlib
 import io
 import os
 import sys
@@ -14,6 +13,7 @@ from gates.evidence import Reason
 from gates.wording import printable
 from supervisor.cli import options
 from supervisor.cli.display import open_display
+from supervisor.cli.result import show
 from supervisor.errors import RunError, first_cause
 from supervisor.issue import read_issue
 from supervisor.keys import hide_own_secrets, keys_from, local_keys
@@ -132,25 +132,11 @@ def dispatch() -> None:
         message = str(cause)
     record = Record(command="check" if "check" in sys.argv[1:2] else "run")
     record.reasons = [Reason("error", printable(message))]
-    sys.exit(_report(record, "--json" in sys.argv))
+    sys.exit(show(record, "--json" in sys.argv))
 
 
 async def _attend(loop: Loop, job: Job, as_json: bool) -> int:
     async with catch_signals() as interrupt, open_scratch() as scratch:
         with open_display(job.settings) as progress:
             record = await loop(job, scratch, progress, interrupt)
-        return _report(record, as_json)
-
-
-def _report(record: Record, as_json: bool) -> int:
-    from supervisor.report.markdown import next_step, render
-
-    started = record.folder is not None
-    with contextlib.suppress(OSError):  # A closed pipe or terminal does not change the verdict.
-        if as_json:
-            click.echo(record.model_dump_json(indent=2))
-        elif started:
-            click.echo(render(record))
-        last_line = next_step(record) if started else printable(record.reasons[0].text)
-        click.echo(last_line, err=True)
-    return EXIT_CODES[record.result]
+        return show(record, as_json)

@@ -53,6 +53,8 @@ class LiveLine:
     def stage(self, name: str, round_number: int) -> None:
         self.close_stage()
         self._stage, self._round, self._stage_began = name, round_number, time.monotonic()
+        with contextlib.suppress(OSError):
+            self.live.refresh()
 
     def spent(self, usd: float) -> None:
         self._usd = usd

@@ -56,6 +56,13 @@ def survey(
     granted = tuple(_granted_path(entry, checkout) for entry in settings.mounts)
     variables = environment.granted(settings.env, keys.values())
     outside = [Mount(p.resolve(), p) for p in granted if not p.is_relative_to(checkout)]
+    # A CA bundle may lie in a part of /etc that ours leaves out.
+    in_etc = [path for path in _paths_in(environment.PATH_VARIABLES) if path.is_relative_to("/etc")]
+    outside += [
+        Mount(path.resolve(), path)
+        for path in dict.fromkeys(in_etc)
+        if os.path.isfile(path) and not os.path.lexists(etc.source / path.relative_to("/etc"))
+    ]
     for mount in outside:
         _make_room_in_etc(mount, etc)
     folders = [*_program_folders(checkout), *(venv / "bin" for venv in venvs)]

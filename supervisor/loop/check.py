@@ -28,8 +28,6 @@ async def _check(job: Job, scratch: Scratch, journal: Journal) -> None:
     checkout = await Checkout.open(job.repo)
     span = await checkout.span(job.head, job.base or await checkout.default_branch())
     record.base, record.head = span.base, span.head
-    if span.base == span.head:
-        journal.note("The head is already part of the base: name others with `--base` or `--head`.")
     judged = bool(job.issue and job.keys.claude)
     if job.issue and not judged:
         journal.note("No Claude key was found, so the change was not judged against the issue.")

@@ -94,6 +94,8 @@ async def _rounds(job: Job, gate: Gate, work: Work, fixer: Fixer) -> None:
         record.history.append(entry)
         record.rounds = number
         journal.stage("fixer")
+        if number > 1 and (earlier := record.history[-2].decision):
+            journal.tell(f"Round {number - 1} failed. {earlier.reasons[0].text}")
         turn = await (fixer.revise(note) if note else fixer.begin(_task(job, gate.bench, record)))
         revision, draft = await work.commit(number)
         entry.summary, entry.fixer_stop, entry.commit = turn.summary, turn.stop, record.head
@@ -102,7 +104,6 @@ async def _rounds(job: Job, gate: Gate, work: Work, fixer: Fixer) -> None:
         outcome = await gate.examine(revision, entry, draft.reasons)
         if outcome.verdict != "failed":
             break
-        journal.tell(f"Round {number} failed. {outcome.reasons[0].text}")
         if (failure := feedback.signature(outcome.reasons, revision.tree)) in failures:
             journal.note("The same failure came twice, so no more rounds were spent on it.")
             break

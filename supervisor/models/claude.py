@@ -70,8 +70,7 @@ async def open_claude(
     """`on_spend` hears the run's total after each call."""
     if keys.claude is None:
         raise RunError(
-            "There is no key for Claude: set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN, "
-            "or sign in with `claude`."
+            "There is no key for Claude: set ANTHROPIC_API_KEY in the environment or in .env.local."
         )
     account = Account(keys.anthropic_url, keys.claude, settings.max_cost_usd, on_spend)
     async with contextlib.aclosing(account):

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from agents.messages import Ask, JudgeOutput
 from gates.questions import Answer, Question, checked_answer
-from supervisor.broker.failures import ClaudeDownError
 from supervisor.errors import JudgeDownError
 from supervisor.models.worker import Worker
 
@@ -26,10 +25,7 @@ class ClaudeJudge:
             name: {"question": question.instructions, "answers": dict(question.criteria)}
             for name, question in questions.items()
         }
-        try:
-            result = await self._worker.turn(Ask(model=JUDGE_MODEL, state=state, questions=asked))
-        except ClaudeDownError as error:
-            raise JudgeDownError(str(error)) from None
+        result = await self._worker.turn(Ask(model=JUDGE_MODEL, state=state, questions=asked))
         self._worker.warm(JUDGE_MODEL)
         if result.stop == "budget":
             raise JudgeDownError("What is left of `max_cost_usd` does not cover the judge.")

@@ -37,6 +37,8 @@ def render(record: Record, limit: int | None = None, *, advice: str | None = Non
 def next_step(record: Record) -> str:
     if record.result == "needs-info":
         return "Add the missing details to the issue, then run again."
+    if record.command == "check" and record.base and record.base == record.head:
+        return "The head is already part of the base: name others with `--head` or `--base`."
     if record.command == "check":
         return {
             "passed": "Review the change as usual, and merge it if you agree.",
@@ -81,12 +83,15 @@ def _blocks(record: Record, advice: str, room: Room) -> list[str]:
     return blocks + room.each(record.history[:-1], lambda earlier: [_folded(earlier, room)])
 
 
-def _headline(record: Record) -> str:
+def verdict_of(record: Record) -> str:
     verdict = record.result.replace("-", " ").capitalize()
     if record.result == "passed":
         verdict += ", proven" if record.proven else ", not proven"
-    if record.high_risk:
-        verdict += " (high risk)"
+    return verdict + " (high risk)" * record.high_risk
+
+
+def _headline(record: Record) -> str:
+    verdict = verdict_of(record)
     return f"## {verdict}: {span(record.title, 120)}" if record.title else f"## {verdict}"
 
 

@@ -55,6 +55,8 @@ class Checkout:
             return commit
         if ref == "HEAD":
             raise RunError(f"{self.root} has no commit yet: commit your files first.")
+        if await self._resolve(f"origin/{ref}"):
+            raise RunError(f"{ref!r} is not a local branch: write origin/{ref}.")
         raise RunError(f"{ref!r} is not a commit in {self.root}: fetch it, or correct the name.")
 
     async def default_branch(self) -> str:

@@ -27,6 +27,14 @@ def sleepers(seconds):
     return [process for process in found if process.info["cmdline"] == ["sleep", seconds]]
 
 
+def group_exists(group):
+    try:
+        os.killpg(group, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
 @pytest.fixture
 def seconds():
     """A length of sleep by which this test knows its own processes."""
@@ -107,6 +115,21 @@ def test_it_dies_with_a_caller_that_is_killed(seconds):
         wait_until(lambda: len(sleepers(seconds)) == 2)
         caller.kill()
     wait_until(lambda: not sleepers(seconds), seconds=20)
+
+
+def test_it_dies_with_a_caller_that_is_killed_while_it_starts(seconds):
+    script = (
+        "import os, sandbox, subprocess, trio\n"
+        "sandbox._bwrap._options()\n"
+        "spawn = subprocess.Popen\n"
+        "def then_die(*args, **options):\n"
+        "    print(spawn(*args, **options).pid, flush=True)\n"
+        "    os.kill(os.getpid(), 9)\n"
+        "subprocess.Popen = then_die\n"
+        f"trio.run(lambda: sandbox.run(sandbox.Jail(), ['/bin/sleep', '{seconds}'], stdout=print))"
+    )
+    caller = subprocess.run([sys.executable, "-c", script], cwd=ROOT, env={}, capture_output=True)
+    wait_until(lambda: not group_exists(int(caller.stdout)), seconds=20)
 
 
 async def test_it_outlives_trios_idle_threads():

@@ -87,7 +87,7 @@ async def test_a_refused_typesafe_key_is_an_error_at_once():
     assert len(jev.requests) == 1
 
 
-async def test_claude_judges_without_a_typesafe_key_and_fails_as_jev_does():
+async def test_claude_judges_without_a_typesafe_key():
     not_offered = Output({"answers": {"finding_0": {"maybe": 1.0}}})
     faults = [not_offered, Output({"answers": {}}), *[HttpError(529)] * 6, HttpError(401)]
     with Anthropic(judge=ANSWERS, judge_script=[None] * 3 + faults) as api:
@@ -96,8 +96,9 @@ async def test_claude_judges_without_a_typesafe_key_and_fails_as_jev_does():
             open_judge(rig.settings, rig.keys, rig.claude) as judge,
         ):
             await answers_as_scripted(judge)
-            for words in "no valid answer", "no valid answer", "unavailable":
-                with pytest.raises(JudgeDownError, match=words):
+            invalid = (JudgeDownError, "no valid answer")
+            for kind, words in invalid, invalid, (RunError, "unavailable"):
+                with pytest.raises(kind, match=words):
                     await judge.ask(STATE, finding_questions([0]))
             with pytest.raises(JudgeDownError, match="max_cost_usd"):
                 await judge.ask({"diff": "x" * 200_000}, PRE_CHECK)
