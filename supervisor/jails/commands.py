@@ -68,7 +68,7 @@ class Commands:
         jail = self.machine.jail(tree_mounts, network)
         # Through standard input, since one argument holds 128 KiB at most.
         argv = ["/bin/bash", "--norc", "-c", 'IFS= read -rd "" _c; exec </dev/null; eval "$_c"']
-        script = command.replace("\0", "").encode(errors="replace")
+        script = command.replace("\0", "").encode(errors="surrogateescape")
         try:
             async with (
                 sandbox.start(jail, [*argv, "bash"], stdout=output.write, stdin=script) as running,

@@ -113,3 +113,10 @@ def test_a_full_disk_is_named_and_the_work_is_kept(project):
     fixer = [writes(GOOD_CHANGE), shell("cat /dev/urandom >fills-the-disk"), Say("Done.")]
     result = project.run(fixer).expect("error", "is full")
     assert "calc.py" in project.changed_on(result.record["branch"])
+
+
+def test_under_nohup_a_hangup_changes_nothing(project):
+    project.command = ["nohup", *project.command]
+    started = []
+    fixer = [lambda _: started[0].send_signal(signal.SIGHUP) or writes(GOOD_CHANGE)]
+    project.run(fixer, meanwhile=started.append).expect("passed")

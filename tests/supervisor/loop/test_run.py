@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.project import CHECK, FIXED, GOOD_CHANGE, NEW_TEST, a_round, shell, writes
-from tests.standins.anthropic import Anthropic, Findings, HttpError, Say, Tool
+from tests.standins.anthropic import Anthropic, Findings, HttpError, Say, Stall, Tool
 from tests.standins.jev import Jev
 
 RULES = [
@@ -165,7 +165,6 @@ def test_with_only_a_login_claude_judges_a_200_kb_issue(project):
     ("flags", "env", "cause"),
     [
         (["--setup", "echo no such package; false"], {}, "no such package"),
-        (["--check", "no-such-program"], {}, "not found"),
         (["--fixer-model", "claude-unpriced"], {}, "No price is known"),
         ([], {"ANTHROPIC_API_KEY": "made-up-wrong-key"}, "ANTHROPIC_API_KEY"),
         ([], {"TYPESAFE_API_KEY": "made-up-wrong-key"}, "TYPESAFE_API_KEY"),
@@ -175,3 +174,8 @@ def test_an_error_before_any_work_spends_nothing(project, flags, env, cause):
     result = project.run(a_round(GOOD_CHANGE), *flags, env=env).expect("error", cause)
     assert (result.api.bill_usd, result.record["branch"]) == (0, None)
     project.assert_nothing_is_left()
+
+
+def test_a_missing_command_ends_the_run_without_waiting_for_the_fixer(project):
+    result = project.run([Stall()], checks=["no-such-program"]).expect("error", "not found")
+    assert result.record["branch"] is None
