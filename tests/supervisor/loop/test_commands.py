@@ -48,4 +48,4 @@ def test_the_report_names_the_limit_that_a_runaway_met(project):
 def test_a_command_keeps_its_bytes_in_any_locale(project):
     project.propose({"café.md": "Hello.\n"})
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    project.check(checks=["test -f 'café.md'"], env=ascii_only).expect("passed")
+    project.check(checks=["grep -q Hello café.md"], env=ascii_only).expect("passed")
