@@ -29,8 +29,8 @@ class LayerBuilder:
     rebuild: Rebuild = field(default_factory=Rebuild)
 
     async def by_setup(self) -> None:
-        first = self.pool.layer
         async with self.pool.lease(self.pool.base) as copy:
+            first = copy.layer
             for command in self.settings.setup:
                 ran = await self.commands.run(command, copy.command_mounts(), "host")
                 if not ran.green:

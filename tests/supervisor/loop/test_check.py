@@ -135,3 +135,11 @@ def test_a_file_name_that_is_not_text(project):
     project.commit({name: "x = 1\n"})
     project.propose(GOOD_CHANGE | {name: "x = 2\n"})
     assert "caf\\udce9.py" in project.check().expect("passed").record["history"][0]["files"]
+
+
+def test_build_output_that_mounts_grants_is_not_taken_for_setups(project):
+    project.commit({".gitignore": "dist/\n"})
+    project.propose({"README.md": "Hello.\n"})
+    project.write({"dist/data": "mine\n"})
+    flags = ["--mounts", "dist", "--setup", "true"]
+    project.check(*flags, checks=["grep -q mine dist/data"]).expect("passed")
