@@ -83,7 +83,9 @@ class Worker:
                 nursery.start_soon(self._carry)
                 outcome = await running.wait()
                 last_line = self._output.decode(errors="replace").strip().rpartition("\n")[2]
-                if outcome.limit:
+                if outcome.limit == "disk":  # A worker has no allowance to use up.
+                    self.lost("the disk is full: free some room, or point TMPDIR at a larger one")
+                elif outcome.limit:
                     self.lost(f"it met its {outcome.limit} limit")
                 self.lost(f"exit code {outcome.exit_code}: {last_line:.300}".removesuffix(": "))
 
