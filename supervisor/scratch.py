@@ -15,6 +15,7 @@ import sandbox
 from supervisor.errors import RunError
 from supervisor.system_tools import run_tool
 
+REMOVE_SCRIPT = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
 _PREFIX = "agent-gate-scratch-"
 _RESERVE_BYTES = 32 * 1024**2
 
@@ -70,8 +71,7 @@ async def open_scratch() -> AsyncIterator[Scratch]:
 
 async def remove(path: Path) -> None:
     """Remove what a jail left, whatever its modes or depth. No jail may still be using it."""
-    script = 'rm -rf -- "$1" || { chmod -R u+rwX -- "$1"; rm -rf -- "$1"; }'
-    await run_tool("/bin/sh", "-c", script, "remove", path)
+    await run_tool("/bin/sh", "-c", REMOVE_SCRIPT, "remove", path)
 
 
 def _locked_folder(parent: Path) -> tuple[Path, int]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from supervisor.github.plan import Plan
 from supervisor.github.remote import Remote
 from supervisor.github.runner import Runner, set_outputs
+from supervisor.trees import lfs
 
 
 class Artifact:
@@ -37,10 +38,7 @@ class Artifact:
         """Whether there were any. A push without git-lfs sends their pointers only."""
         patches = await remote.git("log", "--patch", "-G^oid sha256:", f"{plan.start}..{head}")
         for oid in re.findall(r"^\+oid sha256:([0-9a-f]{64})$", patches.decode("latin-1"), re.M):
-            place = Path("lfs", "objects", oid[:2], oid[2:4], oid)
-            if (remote.checkout / place).is_file():
-                (self._folder / place).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(remote.checkout / place, self._folder / place)
+            lfs.copy_object(oid, remote.checkout / "lfs", self._folder / "lfs")
         return (self._folder / "lfs").exists()
 
     def drop_commits(self) -> None:

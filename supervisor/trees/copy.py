@@ -9,7 +9,7 @@ import sandbox
 from sandbox import Jail, Limits, Mount
 from supervisor.errors import RunError
 from supervisor.jails.places import HOME, OURS, SYSTEM_PATH
-from supervisor.scratch import Scratch, jail_folder
+from supervisor.scratch import REMOVE_SCRIPT, Scratch, jail_folder
 from supervisor.trees import lfs
 from supervisor.trees.git import NO_OUTSIDE_CONFIG
 from supervisor.trees.layer import Layer
@@ -32,9 +32,6 @@ _ENV = {
     "GIT_CONFIG_KEY_1": "core.hooksPath",
     "GIT_CONFIG_VALUE_1": "/tmp/hooks",
 }
-_REMOVE = (
-    """xargs -0r sh -c 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }' remove"""
-)
 
 
 class Copy:
@@ -72,7 +69,7 @@ class Copy:
 
     async def remove(self, paths: Iterable[str]) -> None:
         if names := joined(paths):
-            await self.script(_REMOVE, stdin=names)
+            await self.script('xargs -0r sh -c "$1" remove', REMOVE_SCRIPT, stdin=names)
 
     async def copy_from(self, layer: Layer, paths: Iterable[str]) -> None:
         by_source: dict[Path, list[str]] = {}

@@ -30,12 +30,19 @@ async def copy_in(checkout: Checkout, commit: str, storage: Path) -> None:
         return
     for line in (await checkout.git.line("lfs", "ls-files", "--long", commit)).splitlines():
         oid = line[:64]
-        name = Path("objects", oid[:2], oid[2:4], oid)
-        if (source := checkout.common_dir / "lfs" / name).is_file():
-            (storage / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, storage / name)
-            for folder in name.parents:
+        if copy_object(oid, checkout.common_dir / "lfs", storage):
+            for folder in _place_of(oid).parents:
                 sandbox.hand_over(storage / folder)
+
+
+def copy_object(oid: str, storage: Path, destination: Path, *, follow: bool = True) -> bool:
+    """Whether it was copied: `storage` has it, and `destination` did not."""
+    source, target = storage / _place_of(oid), destination / _place_of(oid)
+    if not source.is_file() or target.exists():
+        return False
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target, follow_symlinks=follow)
+    return True
 
 
 def objects_named_in(change: Change) -> list[str]:
@@ -46,9 +53,9 @@ def objects_named_in(change: Change) -> list[str]:
 
 
 def copy_out(checkout: Checkout, oids: list[str], storage: Path) -> None:
-    for oid in oids:
-        name = Path("objects", oid[:2], oid[2:4], oid)
-        target = checkout.common_dir / "lfs" / name
-        if (storage / name).is_file() and not target.exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(storage / name, target, follow_symlinks=False)
+    for oid in oids:  # A jail can write `storage`, so no link in it is followed.
+        copy_object(oid, storage, checkout.common_dir / "lfs", follow=False)
+
+
+def _place_of(oid: str) -> Path:
+    return Path("objects", oid[:2], oid[2:4], oid)
