@@ -3,9 +3,9 @@
 from gates import needs
 from gates.evidence import CheckRun
 from gates.wording import printable
-from supervisor.checks.lacks import lacks
+from supervisor.checks.missing_access import missing_access
 from supervisor.errors import RunError
-from supervisor.jails.commands import Ran
+from supervisor.jails.commands import CommandResult
 from supervisor.jails.environment import Network
 from supervisor.jails.machine import Machine
 from supervisor.trees.fresh import FreshCopy
@@ -14,7 +14,7 @@ _OUTPUT_CHARACTERS = 4000
 
 
 async def read_run(
-    ran: Ran, command: str, copy: FreshCopy, network: Network, machine: Machine
+    ran: CommandResult, command: str, copy: FreshCopy, network: Network, machine: Machine
 ) -> CheckRun:
     """While `copy` is still as the command left it."""
     return CheckRun(
@@ -24,7 +24,7 @@ async def read_run(
         seconds=round(ran.outcome.seconds, 3),
         output=ran.output.tail[-_OUTPUT_CHARACTERS:],
         limit=ran.outcome.limit,
-        needs=await lacks(ran, network, machine, copy.store.checkout, copy.layer),
+        needs=await missing_access(ran, network, machine, copy.store.checkout, copy.layer),
         rewrote=tuple(map(printable, await copy.rewritten() if ran.green else ())),
         log=ran.log,
     )

@@ -108,7 +108,9 @@ class Checks:
                     break
             else:
                 mounts = copy.command_mounts()
-                ran = await self.commands.run(command, mounts, network, ticket.patience)
+                ran = await self.commands.run(
+                    command, mounts, network, time_is_up=ticket.patience.enforce
+                )
             run = await read_run(ran, command, copy, network, self.commands.machine)
         run = replace(run, failed_setup=failed_setup)
         return run, not (run.green or run.limit) and needs.wants_network(ran.output.tail)

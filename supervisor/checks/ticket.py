@@ -1,12 +1,29 @@
 """A check's result, to be waited for by all who need it."""
 
 import itertools
+import math
 from dataclasses import dataclass, field
 
 import trio
 
 from gates.evidence import CheckRun
-from supervisor.jails.commands import Patience
+
+
+@dataclass
+class Patience:
+    """A time limit that can be set once the command is already running."""
+
+    seconds: float = math.inf
+    _known: trio.Event = field(default_factory=trio.Event)
+
+    def set(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._known.set()
+
+    async def enforce(self) -> None:
+        began = trio.current_time()
+        await self._known.wait()
+        await trio.sleep_until(began + self.seconds)
 
 
 @dataclass

@@ -1,10 +1,9 @@
 """Runs a shell command of the user's, or of the fixer's, in a jail."""
 
 import itertools
-import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import trio
@@ -18,7 +17,9 @@ from supervisor.jails.proxy import Proxy
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
+    """How a command ended, and what it printed."""
+
     outcome: sandbox.Outcome
     output: Output
     refused_hosts: list[str]
@@ -29,25 +30,9 @@ class Ran:
         return self.outcome.exit_code == 0 and self.outcome.limit is None
 
 
-@dataclass
-class Patience:
-    """A time limit that can be set once the command is already running."""
-
-    seconds: float = math.inf
-    _known: trio.Event = field(default_factory=trio.Event)
-
-    def set(self, seconds: float) -> None:
-        self.seconds = seconds
-        self._known.set()
-
-    async def enforce(self, running: sandbox.Running) -> None:
-        began = trio.current_time()
-        await self._known.wait()
-        await trio.sleep_until(began + self.seconds)
-        running.stop("time")
-
-
 class Commands:
+    """Runs commands, each in a new jail, and keeps a log of each."""
+
     def __init__(self, machine: Machine, masker: Masker, logs: Path) -> None:
         self.machine = machine
         self._masker = masker
@@ -59,27 +44,44 @@ class Commands:
         command: str,
         tree_mounts: Iterable[sandbox.Mount],
         network: Network,
-        patience: Patience | None = None,
-    ) -> Ran:
+        *,
+        tree: str = "",
+        prelude: str = "",
+        readers: Sequence[sandbox.Sink] = (),
+        time_is_up: Callable[[], Awaitable[None]] = trio.sleep_forever,
+    ) -> CommandResult:
+        """Run `command` to its end, or until `time_is_up` returns.
+
+        `tree` says in the log what the command ran on. `prelude` is shell code that runs first, in
+        the same shell. Each of `readers` gets the output as it comes, with no secret masked.
+        """
         words = re.findall(r"[A-Za-z0-9]+", self._masker.mask(command[:1000]))
         log = f"{next(self._numbers):03}-{'-'.join(words)[:40]}.log"
-        output = Output(self._masker, self._logs / log)
+        output = Output(self._masker, self._logs / log, f"$ {command}\n[on {tree}]\n\n")
         proxy = Proxy(self.machine.allowed_hosts)
         jail = self.machine.jail(tree_mounts, network)
         # Through standard input, since one argument holds 128 KiB at most.
         argv = ["/bin/bash", "--norc", "-c", 'IFS= read -rd "" _c; exec </dev/null; eval "$_c"']
-        script = command.replace("\0", "").encode(errors="surrogateescape")
+        script = (prelude + command).replace("\0", "").encode(errors="surrogateescape")
+
+        def deliver(chunk: bytes) -> None:
+            for reader in (output.write, *readers):
+                reader(chunk)
+
+        async def stop_in_time(running: sandbox.Running) -> None:
+            await time_is_up()
+            running.stop("time")
+
         try:
             async with (
-                sandbox.start(jail, [*argv, "bash"], stdout=output.write, stdin=script) as running,
+                sandbox.start(jail, [*argv, "bash"], stdout=deliver, stdin=script) as running,
                 trio.open_nursery() as nursery,
             ):
                 for listener in running.listeners:
                     nursery.start_soon(proxy.serve, listener)
-                if patience:
-                    nursery.start_soon(patience.enforce, running)
+                nursery.start_soon(stop_in_time, running)
                 outcome = await running.wait()
                 nursery.cancel_scope.cancel()
         finally:
             output.close()
-        return Ran(outcome, output, proxy.refused, log)
+        return CommandResult(outcome, output, proxy.refused, log)

@@ -14,13 +14,14 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 
 
 class Output:
-    def __init__(self, masker: Masker, log: Path) -> None:
+    def __init__(self, masker: Masker, log: Path, heading: str = "") -> None:
         self._masker = masker
         self._log = log
         self._pending = bytearray()
         self._head = b""
         self._tail = b""
         self._size = 0
+        self._append_to_log(masker.mask(heading).encode())
 
     def write(self, chunk: bytes) -> None:
         self._pending += chunk
@@ -50,6 +51,9 @@ class Output:
         self._size += len(content)
         self._head += content[: _HEAD_BYTES - len(self._head)]
         self._tail = (self._tail + content[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        self._append_to_log(content)
+
+    def _append_to_log(self, content: bytes) -> None:
         # A full disk costs the log, not the result.
         with contextlib.suppress(OSError), self._log.open("ab") as log:
             log.write(content)

@@ -7,7 +7,7 @@ import psutil
 
 from gates import needs
 from gates.evidence import Need
-from supervisor.jails.commands import Ran
+from supervisor.jails.commands import CommandResult
 from supervisor.jails.environment import Network
 from supervisor.jails.machine import Machine
 from supervisor.jails.places import HOME, OURS
@@ -18,8 +18,8 @@ _OWN_IN_EVERY_JAIL = ("proc", "dev", "sys", "bin", "sbin", "lib", "lib64")
 _MOST = 5
 
 
-async def lacks(
-    ran: Ran, network: Network, machine: Machine, checkout: Checkout, layer: Layer
+async def missing_access(
+    ran: CommandResult, network: Network, machine: Machine, checkout: Checkout, layer: Layer
 ) -> tuple[Need, ...]:
     if ran.green or ran.outcome.limit:
         return ()
@@ -29,7 +29,7 @@ async def lacks(
     return tuple(dict.fromkeys(found))[:_MOST]
 
 
-def _hosts(ran: Ran, machine: Machine) -> list[str]:
+def _hosts(ran: CommandResult, machine: Machine) -> list[str]:
     output = ran.output.tail
     # A refusal that the output does not speak of was some tool's telemetry.
     spoken_of = needs.met_the_proxy(output) or needs.wants_network(output)
