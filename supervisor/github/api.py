@@ -1,4 +1,4 @@
-"""GitHub's API for one repository: retries, pages, and errors that name their cure."""
+"""GitHub's API for one repository: retries, pages, and errors that say what to do."""
 
 import contextlib
 import re
@@ -17,8 +17,9 @@ from supervisor.report.text import span
 _Result = TypeVar("_Result")
 _ATTEMPTS = 4
 _LONGEST_WAIT = 120
-_OUTAGE_CURE = "check GitHub's status page and the runner's network, then run again"
-_CURES = {
+_MOST_PAGES = 100
+_AFTER_AN_OUTAGE = "check GitHub's status page and the runner's network, then run again"
+_ADVICE = {
     401: "renew the token that `github_token` is given",
     403: "give the job, or its token, write access to `contents`, `issues` and `pull-requests`",
     404: "check that it exists, and that `github_token` may see this repository",
@@ -26,6 +27,8 @@ _CURES = {
 
 
 class GitHubError(RunError):
+    """A call or a git command that GitHub refused, or did not answer."""
+
     def __init__(
         self, message: str, status: int = 0, said: str = "", wait: float | None = None
     ) -> None:
@@ -33,6 +36,11 @@ class GitHubError(RunError):
         self.status = status
         self.wait = wait  # How long until it is worth another try. None if it never is.
         self._said = said.lower()
+
+    @property
+    def is_denial(self) -> bool:
+        """The token may not see this, or it does not exist. A rate limit is neither."""
+        return self.status in (403, 404) and self.wait is None
 
     def says(self, phrase: str) -> bool:
         return phrase in self._said
@@ -52,6 +60,8 @@ async def with_retries(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
 
 
 class GitHub:
+    """The client. Paths are relative to the repository's own."""
+
     def __init__(self, client: httpx.AsyncClient, runner: Runner, token: SecretStr) -> None:
         self.token = token
         self._client = client
@@ -72,28 +82,38 @@ class GitHub:
             response = await self._send("GET", url, None)
             return _json(response), response.links.get("next", {}).get("url", "")
 
-        while True:
+        for _ in range(_MOST_PAGES):
             page, url = await with_retries(get)
             items += page if isinstance(page, list) else [page]
             if not url:
                 return items
             if not url.startswith(f"{self._runner.api_url}/"):
                 raise GitHubError("GitHub's next page is on another host: check GITHUB_API_URL.")
+        raise GitHubError(
+            f"{span(path)} lists more than {len(items):,} entries: start again on a new thread."
+        )
 
     async def mutate(self, mutation: str, pull_id: str) -> None:
         query = f"mutation($id:ID!){{{mutation}(input:{{pullRequestId:$id}}){{pullRequest{{id}}}}}}"
         body = {"query": query, "variables": {"id": pull_id}}
-        response = await with_retries(lambda: self._send("POST", self._runner.graphql_url, body))
-        if said := _said(response):
-            message = f"GitHub refused `{mutation}` ({span(said)}): {_CURES[403]}."
-            raise GitHubError(message, said=said)
+
+        async def attempt() -> None:
+            response = await self._send("POST", self._runner.graphql_url, body)
+            answer, said = _json(response), _said(response)
+            if said or not (isinstance(answer, dict) and (answer.get("data") or {}).get(mutation)):
+                why = span(said or "no reason")
+                raise GitHubError(
+                    f"GitHub refused `{mutation}` ({why}): {_ADVICE[403]}.", said=said
+                )
+
+        await with_retries(attempt)
 
     async def _send(self, method: str, url: str, body: object) -> httpx.Response:
         what = span(f"{method} {url.removeprefix(self._root).partition('?')[0]}")
         try:
             response = await self._client.request(method, url, json=body)
         except httpx.HTTPError as error:
-            message = f"GitHub did not answer {what} ({type(error).__name__}): {_OUTAGE_CURE}."
+            message = f"GitHub did not answer {what} ({type(error).__name__}): {_AFTER_AN_OUTAGE}."
             raise GitHubError(message, wait=1) from None
         if not response.is_success:
             raise _refusal(what, response)
@@ -129,15 +149,15 @@ def _refusal(what: str, response: httpx.Response) -> GitHubError:
         )
         return GitHubError(message, status, said, wait)
     if status >= 500:
-        message = f"GitHub failed on {what} (HTTP {status}): {_OUTAGE_CURE}."
+        message = f"GitHub failed on {what} (HTTP {status}): {_AFTER_AN_OUTAGE}."
         return GitHubError(message, status, said, 1 if asked is None else asked)
-    cure = _CURES.get(status, "mend that, then run again")
+    advice = _ADVICE.get(status, "fix that, then run again")
     if "not permitted to create" in said.lower():
-        cure = (
+        advice = (
             'turn on "Allow GitHub Actions to create and approve pull requests" '
             "in Settings → Actions → General"
         )
-    message = f"GitHub refused {what} (HTTP {status}, {span(said or 'no reason')}): {cure}."
+    message = f"GitHub refused {what} (HTTP {status}, {span(said or 'no reason')}): {advice}."
     return GitHubError(message, status, said)
 
 
@@ -160,4 +180,4 @@ def _json(response: httpx.Response) -> Any:
     try:
         return response.json() if response.content else None
     except ValueError:
-        raise GitHubError(f"GitHub's answer was not JSON: {_OUTAGE_CURE}.", wait=1) from None
+        raise GitHubError(f"GitHub's answer was not JSON: {_AFTER_AN_OUTAGE}.", wait=1) from None

@@ -12,6 +12,8 @@ from supervisor.trees import lfs
 
 
 class Artifact:
+    """One run's folder, made and announced to the runner at once."""
+
     def __init__(self, runner: Runner, number: int) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix=f"agent-gate-{number}-", dir=runner.temp))
         self._bundle = self._folder / "work.bundle"

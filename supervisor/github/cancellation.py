@@ -10,6 +10,8 @@ from supervisor.signals import Interrupt, catch_signals
 
 
 class Cancellation:
+    """Deadlines that count from the job's first signal."""
+
     def __init__(self, interrupt: Interrupt) -> None:
         self.interrupt = interrupt
         self._began: float | None = None

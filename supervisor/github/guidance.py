@@ -6,7 +6,8 @@ import trio
 
 from supervisor.github.api import GitHub, GitHubError
 from supervisor.github.comment import MARK
-from supervisor.github.page_text import page_text, without_invisibles
+from supervisor.github.page_text import read_page_in_thread, without_invisibles
+from supervisor.github.runner import log
 from supervisor.github.shapes import Comment, Permission, User
 from supervisor.github.trigger import COMMAND, Trigger
 
@@ -38,9 +39,9 @@ async def gather_guidance(github: GitHub, trigger: Trigger, issue: int, pull: in
     writers = await _writers_among(github, comments, trigger.sender.login)
     heard = [c for c in comments if c.user and c.user.login in writers]
     heard.sort(key=lambda comment: comment.created_at or comment.submitted_at or "")
-    quoted = [_quoted(comment, "") for comment in heard]
+    quoted = [await _quoted(comment, "") for comment in heard]
     if request:
-        quoted.append(_quoted(request, ", asking for this run"))
+        quoted.append(await _quoted(request, ", asking for this run"))
     return "\n\n".join(filter(None, quoted))
 
 
@@ -79,14 +80,16 @@ async def _writers_among(github: GitHub, comments: list[Comment], sender: str) -
             if await can_write(github, user):
                 writers.add(user.login)
 
+    if len(authors) > _MOST_AUTHORS:
+        log(f"Only the comments of {_MOST_AUTHORS} of {len(authors)} authors were considered.")
     async with trio.open_nursery() as nursery:
         for user in list(authors.values())[:_MOST_AUTHORS]:
             nursery.start_soon(look_up, user)
     return writers
 
 
-def _quoted(comment: Comment, occasion: str) -> str:
-    text = page_text(COMMAND.sub("", comment.body or ""))
+async def _quoted(comment: Comment, occasion: str) -> str:
+    text = (await read_page_in_thread(COMMAND.sub("", comment.body or ""))).text
     if not (text and comment.user):
         return ""
     place = f" on {without_invisibles(comment.path)}" if comment.path else ""

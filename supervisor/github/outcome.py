@@ -13,7 +13,7 @@ _WITH_A_PULL = {
     "passed": "Review the change, and merge it if you agree.",
     "escalated": "Settle the points above before you merge, or comment `/agent` with your answer.",
     "failed": "Comment `/agent` with a hint to go on from here, or finish the branch yourself.",
-    "error": "Mend the cause above, then comment `/agent` to go on from the work so far.",
+    "error": "Fix the cause above, then comment `/agent` to go on from the work so far.",
 }
 _WITHOUT_ONE = {
     "needs-info": "Add the missing details, then comment `/agent` on the issue.",
@@ -23,6 +23,8 @@ _WITHOUT_ONE = {
 
 @dataclass
 class Outcome:
+    """The loop's record, with what has happened around it on GitHub."""
+
     record: Record = field(default_factory=lambda: Record(command="run"))
     skipped: str | None = None  # Why.
     run_url: str = ""
@@ -74,7 +76,7 @@ class Outcome:
             rounds=self.record.rounds,
             cost_usd=f"{self.record.cost_usd:.4f}",
         )
-        print(self.report(runner.SUMMARY_CHARACTERS), end="", flush=True)
+        runner.print_report(self.report(runner.SUMMARY_CHARACTERS))
         self.save()
         if self.result != "error":
             return 0
@@ -93,4 +95,4 @@ class Outcome:
             return _WITH_A_PULL[self.result]
         if self.pushed_to:
             return f"The work is on {span(self.pushed_to)}: open its pull request yourself."
-        return _WITHOUT_ONE.get(self.result, "Mend the cause above, then comment `/agent`.")
+        return _WITHOUT_ONE.get(self.result, "Fix the cause above, then comment `/agent`.")

@@ -1,13 +1,25 @@
-"""An issue or a comment as a reader of its page sees it.
+"""An issue or a comment as a reader of its page sees it, with a mark wherever text was removed.
 
 It is rendered, and the text is read back, so that what is kept is an allow-list.
+
+There is one exception. GitHub takes `List<int>` and `n<max and m>=2` for tags and hides them, yet
+the issue makes no sense without them. So short tag-like text is kept, up to a total that leaves
+little room for hidden instructions.
 """
 
 import re
 import unicodedata
-from html.parser import HTMLParser
+from dataclasses import dataclass
 
-from markdown_it import MarkdownIt
+import trio
+
+from supervisor.github.page_html import Tag, page_parts
+
+REMOVED = "[hidden text removed]"
+LINK_REMOVED = "[link target removed]"
+IMAGE = "[image]"
+_LONGEST_KEPT_TAG = 40
+_KEPT_HIDDEN_CHARACTERS = 300
 
 # Fillers and selectors, which draw nothing though Unicode calls them letters or marks.
 _BLANK = re.compile(
@@ -15,124 +27,246 @@ _BLANK = re.compile(
     "\U000e0100-\U000e01ef]"
 )
 # An invisible copy of ASCII, and more selectors: enough to spell out a whole message.
-_SMUGGLED = re.compile("[\U000e0000-\U000e0fff]")
-_COMMENT = re.compile(r"<!--.*?(-->|\Z)|<[!?][^>]*>?", re.DOTALL)
-_PARAGRAPH = re.compile(r"(?<=<p>).*?(?=</p>|\Z)", re.DOTALL)
-_FOOTNOTE = re.compile(r"^\[\^[^\]\s]+\]:.*", re.DOTALL | re.MULTILINE)
-# GitHub-flavoured Markdown shows these tags as text.
-_FILTERED = re.compile(
-    r"<(?=/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)[\s/>])", re.I
-)
-_UNSHOWN = {"svg", "math", "template", "noscript", "video", "rp"}
+_SMUGGLED = re.compile("[\U000e0000-\U000e0fff]+")
+# These only choose how an emoji or a letter is drawn, so no text goes with them.
+_JOINER = re.compile("(?<=[^\0-\x7f])(\ufe0f\u200d|[\u200c\u200d\ufe0e\ufe0f])|\ufe0f(?=\u20e3)")
+# A tag, or Java's `<?>` or `<? extends T>`, which HTML takes for comments.
+_TAG_LIKE = re.compile(r"</?[A-Za-z][^<]*>|<\?( \w[^<?]*)?>")
+_HIDES_CONTENT = {"svg", "math", "template", "noscript", "video", "rp"}
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 _BLOCKS = {"p", "div", "blockquote", "table", "details", "summary", "hr", *_HEADINGS}
-_OPENERS = {**_HEADINGS, "blockquote": "> ", "img": "[image]", "td": "| ", "th": "| "}
+_OPENERS = {**_HEADINGS, "blockquote": "> ", "td": "| ", "th": "| "}
+_NEVER_CLOSED = {"br", "hr", "img"}
+_FORMATTING = {
+    *_BLOCKS,
+    *("a", "b", "i", "em", "strong", "s", "del", "ins", "sub", "sup", "kbd", "samp", "tt", "span"),
+    *("pre", "code", "ul", "ol", "li", "dl", "dt", "dd", "thead", "tbody", "tr", "td", "th"),
+}
+_HOLDS_NO_TEXT = {"align", "open", "width", "height", "start", "colspan", "rowspan", "href"}
+
+
+@dataclass(frozen=True)
+class Page:
+    """What a reader sees: the text, and the address of each image that it marks, in order."""
+
+    text: str
+    images: tuple[str, ...]
+
+
+def read_page(markdown: str) -> Page:
+    reader = _Reader()
+    for part in page_parts(markdown):
+        reader.read(part)
+    return reader.finish()
+
+
+async def read_page_in_thread(markdown: str) -> Page:
+    """The largest page takes seconds, and a signal must not wait for it."""
+    return await trio.to_thread.run_sync(read_page, markdown, abandon_on_cancel=True)
 
 
 def without_invisibles(text: str) -> str:
-    return "".join(
-        character
-        for character in _BLANK.sub("", text)
-        if character in "\n\t" or not unicodedata.category(character).startswith("C")
+    """`text` with a mark in place of each run of characters that draw nothing."""
+    flagged = "".join(
+        character if character in "\n\t" or unicodedata.category(character)[0] != "C" else "\0"
+        for character in _BLANK.sub("\0", _JOINER.sub("", text))
     )
+    return re.sub("\0+", REMOVED, flagged)
 
 
-def page_text(markdown: str) -> str:
-    # Emphasis hides nothing, and reading it would turn __init__ into init.
-    parser = MarkdownIt("commonmark").enable("table").disable("emphasis")
-    html = _COMMENT.sub("", parser.render(markdown.encode(errors="replace").decode()))
-    html = _FILTERED.sub("&lt;", html)
-    # Footnotes go too: the parser doesn't know them, and an unused one is not shown.
-    html = _PARAGRAPH.sub(lambda paragraph: _FOOTNOTE.sub("", paragraph[0]), html)
-    reader = _Reader()
-    reader.feed(html + "</pre><p>")  # Never closed: a tag that is left open hides what follows it.
-    return reader.text.strip()
+@dataclass
+class _HiddenElement:
+    """An element such as `<svg>`, whose content is not shown, while we are inside it."""
+
+    tag: Tag
+    content: list[Tag | str]
+    depth: int = 1
+    open_blocks: int = 0
+
+    def ends_before(self, part: Tag | str) -> bool:
+        """One that is only named in a sentence ends with its paragraph, list item or cell."""
+        if isinstance(part, str) or part.by_author or self.tag.is_paired:
+            return False
+        if part.name in ("p", "li", "td", "th", *_HEADINGS):
+            self.open_blocks += -1 if part.closes else 1
+        return self.open_blocks < 0
+
+    def ends_with(self, part: Tag | str) -> bool:
+        self.content.append(part)
+        if isinstance(part, Tag) and part.name == self.tag.name and part.is_paired:
+            self.depth += -1 if part.closes else 1
+        return self.tag.is_paired and self.depth == 0
 
 
-class _Reader(HTMLParser):
+class _Reader:
+    """Turns a page's parts back into plain Markdown."""
+
     def __init__(self) -> None:
-        super().__init__()
-        self.text = ""
-        self._unshown: list[str] = []
-        self._paragraphs_in_unshown = 0
+        self._pieces: list[str] = []  # None is empty.
+        self._images: list[str] = []
+        self._allowance = _KEPT_HIDDEN_CHARACTERS
+        self._hidden: _HiddenElement | None = None
         self._lists: list[int | None] = []  # The next number of each open list; None for bullets.
-        self._code: str | None = None
+        self._code: list[str] | None = None
         self._in_block = False
         self._language = ""
         self._after_marker = False
+        self._link_has_target = False
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in _UNSHOWN:
-            self._unshown.append(tag)
-        elif self._unshown:
-            self._paragraphs_in_unshown += tag == "p"
-        elif tag in ("pre", "code"):
-            language = re.fullmatch(r"language-([\w+#-]{1,12})", dict(attrs).get("class") or "")
-            self._language = language[1] if language else ""
-            self._in_block |= tag == "pre"
-            self._code = self._code or ""
-        elif self._code is None:
-            self._open(tag, dict(attrs).get("start") or "")
+    def read(self, part: Tag | str) -> None:
+        if hidden := self._hidden:
+            if not hidden.ends_before(part):
+                if hidden.ends_with(part):
+                    self._hidden = None
+                    self._mark_removal()
+                return
+            self._hidden = None
+            self._keep_sentence(hidden)
+        if isinstance(part, Tag) and part.name in _HIDES_CONTENT and not part.closes:
+            self._hidden = _HiddenElement(part, [])
+        else:
+            self._show(part)
 
-    def handle_endtag(self, tag: str) -> None:
-        if self._unshown and tag == "p" and not self._paragraphs_in_unshown:
-            self._unshown = []  # One that is named in a sentence ends with its paragraph.
-            self._break(2)
-        elif self._unshown:
-            self._paragraphs_in_unshown -= tag == "p"
-            self._unshown = self._unshown[:-1] if tag == self._unshown[-1] else self._unshown
-        elif self._code is not None:
-            if tag == "pre" or (tag == "code" and not self._in_block):
-                self._close_code(self._code)
-        elif tag in ("td", "th"):
-            self.text += " "
-        elif tag in ("ul", "ol"):
-            self._lists = self._lists[:-1]
-            self._break(1 if self._lists else 2)
-        elif tag in _BLOCKS:
-            self._break(2)
-
-    def handle_data(self, data: str) -> None:
-        if self._unshown:
-            return
+    def finish(self) -> Page:
+        if self._hidden:
+            self._mark_removal()
         if self._code is not None:
-            self._code += data
-        elif data.strip("\n") or not (self._after_marker or self.text.endswith(("\n", " "))):
-            shown = without_invisibles(data)
-            self.text += shown.lstrip("\n") if self.text.endswith("\n") else shown
+            self._close_code("".join(self._code))
+        return Page("".join(self._pieces).strip(), tuple(self._images))
+
+    def _show(self, part: Tag | str) -> None:
+        if isinstance(part, str):
+            self._text(part)
+        elif not _is_markup(part):
+            self._keep_if_short(part)
+        elif part.closes:
+            self._close(part.name)
+        else:
+            self._open(part)
+
+    def _keep_if_short(self, tag: Tag) -> None:
+        size = len(tag.source) - len("<>")
+        is_tag_like = _TAG_LIKE.fullmatch(tag.source)
+        if is_tag_like and size <= min(_LONGEST_KEPT_TAG, self._allowance):
+            self._allowance -= size
+            self._text(tag.source)
+        else:
+            self._mark_removal()
+
+    def _keep_sentence(self, hidden: _HiddenElement) -> None:
+        """The words after a tag that was only named, if the allowance covers them."""
+        self._keep_if_short(hidden.tag)
+        size = sum(len(part) for part in hidden.content if isinstance(part, str))
+        if size > self._allowance:
+            self._mark_removal()
+            return
+        self._allowance -= size
+        for part in hidden.content:
+            if isinstance(part, Tag) and part.name == "img":
+                self._mark_removal()
+            else:
+                self._show(part)
+
+    def _mark_removal(self) -> None:
+        pieces = self._pieces if self._code is None else self._code
+        if pieces[-1:] != [REMOVED]:
+            self._text(REMOVED)
+
+    def _text(self, text: str) -> None:
+        if self._code is not None:
+            self._code.append(text)
+        elif text.strip("\n") or not (self._after_marker or self._ends_with("\n", " ")):
+            shown = without_invisibles(text)
+            self._write(shown.lstrip("\n") if self._ends_with("\n") else shown)
             self._after_marker = False
 
-    def _open(self, tag: str, start: str) -> None:
-        if tag in ("ul", "ol"):
+    def _open(self, tag: Tag) -> None:
+        name, attributes = tag.name, tag.attributes
+        if name in ("pre", "code"):
+            language = re.fullmatch(r"language-([\w+#-]{1,12})", attributes.get("class", ""))
+            self._language = language[1] if language else ""
+            self._in_block |= name == "pre"
+            self._code = self._code or []
+        elif name == "img":
+            self._images.append(attributes.get("src", ""))
+            self._text(IMAGE)
+            return
+        elif name == "a":
+            self._link_has_target = "href" in attributes
+        elif self._code is None:
+            self._lay_out(name, attributes.get("start", ""))
+        if tag.by_author and attributes.keys() - _HOLDS_NO_TEXT:
+            self._mark_removal()
+
+    def _lay_out(self, name: str, start: str) -> None:
+        if name in ("ul", "ol"):
             first = int(start) if re.fullmatch("[0-9]{1,9}", start) else 1
-            self._lists.append(first if tag == "ol" else None)
-        elif tag == "li" and self._lists:
+            self._lists.append(first if name == "ol" else None)
+        elif name == "li" and self._lists:
             number = self._lists[-1]
             self._lists[-1] = None if number is None else number + 1
             self._break(1)
-            self.text += "    " * len(self._lists[1:9]) + (
-                "- " if number is None else f"{number}. "
+            self._write(
+                "    " * len(self._lists[1:9]) + ("- " if number is None else f"{number}. ")
             )
             self._after_marker = True
-        elif tag in ("br", "tr"):
+        elif name in ("br", "tr"):
             self._break(1)
-        elif tag in _BLOCKS and not self._after_marker:
+        elif name in _BLOCKS and not self._after_marker:
             self._break(2)
-        if tag in _OPENERS:
-            self.text += _OPENERS[tag]
-            self._after_marker = tag == "blockquote"
+        if name in _OPENERS:
+            self._write(_OPENERS[name])
+            self._after_marker = name == "blockquote"
+
+    def _close(self, name: str) -> None:
+        if name == "a" and self._link_has_target:
+            self._link_has_target = False
+            self._text(f" {LINK_REMOVED}")
+        elif self._code is not None:
+            if name == "pre" or (name == "code" and not self._in_block):
+                self._close_code("".join(self._code))
+        elif name in ("td", "th"):
+            self._write(" ")
+        elif name in ("ul", "ol"):
+            del self._lists[-1:]
+            self._break(1 if self._lists else 2)
+        elif name in _BLOCKS:
+            self._break(2)
 
     def _close_code(self, code: str) -> None:
         ticks = "`" * (max(map(len, re.findall("`+", code)), default=0) + 1)
         if self._in_block:
-            fence, lines = ticks.ljust(3, "`"), _SMUGGLED.sub("", code).removesuffix("\n")
+            fence, lines = ticks.ljust(3, "`"), _SMUGGLED.sub(REMOVED, code).removesuffix("\n")
             self._break(2)
-            self.text += f"{fence}{self._language}\n{lines}\n{fence}\n\n"
+            self._write(f"{fence}{self._language}\n{lines}\n{fence}")
+            self._break(2)
         else:
             pad = " " if "`" in code else ""
-            self.text += f"{ticks}{pad}{without_invisibles(code)}{pad}{ticks}"
+            self._write(f"{ticks}{pad}{without_invisibles(code)}{pad}{ticks}")
         self._code, self._in_block, self._after_marker = None, False, False
 
+    def _write(self, text: str) -> None:
+        if text:
+            self._pieces.append(text)
+
+    def _ends_with(self, *endings: str) -> bool:
+        return "".join(piece[-2:] for piece in self._pieces[-2:]).endswith(endings)
+
     def _break(self, newlines: int) -> None:
-        ending = "\n\n" if self.text.endswith("\n\n") else "\n" * newlines
-        self.text = self.text.rstrip() + ending
+        ending = "\n\n" if self._ends_with("\n\n") else "\n" * newlines
+        while self._pieces and self._pieces[-1].isspace():
+            self._pieces.pop()
+        if self._pieces:
+            self._pieces[-1] = self._pieces[-1].rstrip()
+        self._write(ending)
+
+
+def _is_markup(tag: Tag) -> bool:
+    """Whether the tag formats the page. The `<b and c>` of `a<b and c>d` is never closed."""
+    if not (tag.name and tag.source.endswith(">")):
+        return False
+    if tag.name == "img":
+        return "src" in tag.attributes
+    if tag.name in _NEVER_CLOSED or not tag.by_author:
+        return True
+    return tag.name in _FORMATTING and tag.is_paired

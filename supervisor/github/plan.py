@@ -7,20 +7,25 @@ from dataclasses import dataclass
 
 import trio
 
+from supervisor.errors import RunError
 from supervisor.github.api import GitHub
 from supervisor.github.comment import MARK
 from supervisor.github.guidance import can_write, gather_guidance
-from supervisor.github.page_text import page_text, without_invisibles
+from supervisor.github.page_text import read_page_in_thread, without_invisibles
+from supervisor.github.preflight import require_pushable
 from supervisor.github.remote import Remote
 from supervisor.github.shapes import Pull, Thread
 from supervisor.github.trigger import Skipped, Trigger
 from supervisor.issue import Issue
+from supervisor.report.text import span
 
 _AGENT_BRANCH = re.compile(r"agent/issue-([1-9][0-9]*)(-[1-9][0-9]*)?")
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything about a run that is settled before the loop starts."""
+
     repository: str
     number: int  # The issue's.
     issue: Issue
@@ -53,7 +58,8 @@ async def make_plan(github: GitHub, remote: Remote, repository: str, trigger: Tr
 
     async def fetch_base() -> None:
         nonlocal base
-        base = await remote.fetch(trigger.default_branch)
+        base = await remote.fetch_branch(trigger.default_branch)
+        await remote.complete_checkout(trigger.default_branch, base)
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(fetch_base)
@@ -66,9 +72,14 @@ async def make_plan(github: GitHub, remote: Remote, repository: str, trigger: Tr
         guidance = await gather_guidance(
             github, trigger, thread.number, pull.number if pull else None
         )
-    # Only the whole history is sure to give the true merge base.
-    start = await remote.fetch(branch, whole_history=True) if pull else base
-    issue = _issue(thread, guidance)
+    if pull and pull.base.ref != trigger.default_branch:
+        raise Skipped(
+            f"Pull request {pull.number} is to be merged into {span(pull.base.ref)}, and the agent "
+            "works against the default branch only: change its base back, or close it."
+        )
+    start = await remote.fetch_branch(branch) if pull else base
+    await require_pushable(github, remote, branch, start, is_new=pull is None)
+    issue = await _issue(thread, guidance)
     return Plan(repository, thread.number, issue, trigger.default_branch, base, start, branch, pull)
 
 
@@ -76,7 +87,12 @@ async def _branch_for(
     github: GitHub, remote: Remote, repository: str, number: int
 ) -> tuple[str, Pull | None]:
     first = f"agent/issue-{number}"
-    taken = await remote.branches(f"{first}*")
+    taken = await remote.branches("agent")
+    if "agent" in taken:
+        raise RunError(
+            "The repository's branch `agent` leaves git no room for a branch under `agent/`: "
+            "rename or delete it, then run again."
+        )
     for branch in taken:
         if _issue_number(branch) == number and (
             pull := await open_pull(github, repository, branch)
@@ -102,7 +118,7 @@ async def _issue_behind(github: GitHub, repository: str, pull: Pull) -> Thread:
         )
     thread = Thread.of(await github.call("GET", f"/issues/{number}"))
     # This event doesn't carry the issue, and its author may have rewritten it unseen.
-    if not (pull.body or "").startswith(issue_mark(_issue(thread))):
+    if not (pull.body or "").startswith(issue_mark(await _issue(thread))):
         raise Skipped(
             f"Issue {number} is not as it was when this report was written: read it again, "
             "then comment `/agent` on the issue to continue this pull request."
@@ -110,9 +126,9 @@ async def _issue_behind(github: GitHub, repository: str, pull: Pull) -> Thread:
     return thread
 
 
-def _issue(thread: Thread, guidance: str = "") -> Issue:
-    title = " ".join(without_invisibles(thread.title).split()) or f"Issue {thread.number}"
-    return Issue(title, page_text(thread.body or ""), guidance)
+async def _issue(thread: Thread, guidance: str = "") -> Issue:
+    title = without_invisibles(" ".join(thread.title.split())) or f"Issue {thread.number}"
+    return Issue(title, (await read_page_in_thread(thread.body or "")).text, guidance)
 
 
 def _issue_number(branch: str) -> int | None:

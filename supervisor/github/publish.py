@@ -31,7 +31,7 @@ async def publish(
         return  # There is nothing new to say of a pull request, so the comment has the report.
     pull = await prepare_for_push(github, plan.pull, record) if plan.pull else None
     # With no new commit this sends nothing, but still fails if the branch has moved on.
-    await remote.push(head or plan.start, plan.branch, plan.start if pull else None)
+    await remote.push(head or plan.start, plan.branch, plan.start, is_new=pull is None)
     outcome.pushed_to = plan.branch
     if head:
         artifact.drop_commits()

@@ -13,20 +13,22 @@ from pydantic import SecretStr
 
 from supervisor.errors import RunError
 from supervisor.github.api import GitHubError, with_retries
-from supervisor.github.runner import Runner
+from supervisor.github.runner import Runner, log
 from supervisor.report.text import span
 from supervisor.trees.git import Git, GitError
 
 _NETWORK_SETTINGS = re.compile(r"(?i:(https?|all|no)_proxy)|(GIT_SSL_CA|SSL_CERT_)[A-Z]+")
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"error: (429|5\d\d)|HTTP (429|5\d\d)|Could not resolve|Failed to connect|timed out|too slow"
     r"|Connection reset|Empty reply|early EOF|Internal Server Error"
+    r"|Unable to determine if workflow can be|fatal error in commit_refs"
 )
-_CURES = {
+_WORKFLOW_REFUSAL = "create or update workflow"
+_ADVICE = {
     "stale info|fetch first|non-fast-forward|cannot lock ref": (
         "someone else moved the branch during the run, so comment `/agent` to go on from their work"
     ),
-    "create or update workflow": "give `github_token` a token that may edit workflows",
+    _WORKFLOW_REFUSAL: "give `github_token` a token that may edit workflows",
     "GH008": "push the branch and its Git LFS files yourself",
     "GH006|GH013|declined": "let the repository's rules accept this push under `agent/`",
     "error: 40[134]|not found|denied|could not read Username|Authentication failed": (
@@ -36,6 +38,13 @@ _CURES = {
 
 
 class Remote:
+    """The repository on GitHub, as git reaches it.
+
+    Git completes a name that it is given, even a full one, so a tag called `refs/heads/x` can stand
+    in for the branch `x`. We therefore fetch by commit id, and push only to a name that has
+    no such double.
+    """
+
     def __init__(self, runner: Runner, token: SecretStr, folder: Path, checkout: Path) -> None:
         self.checkout = checkout  # The workspace's git folder.
         self._url = f"{runner.repository_url}.git"
@@ -44,36 +53,88 @@ class Remote:
         self.git = Git(folder, objects)
         self._online = Git(folder, objects | _credentials(runner.server_url, token))
 
-    async def branches(self, pattern: str) -> list[str]:
-        listed = await self._talk("ls-remote", "--heads", self._url, f"refs/heads/{pattern}")
-        return re.findall(r"\trefs/heads/(.+)", listed.decode(errors="replace"))
+    async def branches(self, prefix: str) -> dict[str, str]:
+        """The tip of each branch whose name starts with `prefix`."""
+        listed = await self._talk("ls-remote", "--heads", self._url, f"refs/heads/{prefix}*")
+        found = re.findall(r"^(\w+)\trefs/heads/(.+)", os.fsdecode(listed), re.MULTILINE)
+        return {name: commit for commit, name in found if name.startswith(prefix)}
 
-    async def fetch(self, branch: str, *, whole_history: bool = False) -> str:
+    async def fetch_branch(self, branch: str) -> str:
         """Brings a branch's commits into the checkout, and returns its tip."""
+        if (tip := (await self.branches(branch)).get(branch)) is None:
+            raise RunError(f"The repository has no branch {span(branch)}: push it, then run again.")
+        await self.fetch(tip)
+        return tip
+
+    async def fetch(self, *commits: str) -> None:
+        """With their whole history, which the merge base and `git describe` depend on."""
         shallow = self._folder / "shallow"
-        deepen = ["--unshallow"] if whole_history and shallow.exists() else []
-        ref = f"refs/heads/{branch}"
-        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *deepen]
-        await self._talk("fetch", *options, self._url, f"+{ref}:{ref}")
+        await self._fetch(
+            *(["--unshallow"] if shallow.exists() else []),
+            self._url,
+            *(f"+{commit}:refs/fetched/{commit}" for commit in commits),
+        )
         if shallow.exists():
             shutil.copyfile(shallow, self.checkout / "shallow")
         else:
             (self.checkout / "shallow").unlink(missing_ok=True)
-        return await self.git.line("rev-parse", ref)
 
-    async def push(self, commit: str, branch: str, expected: str | None) -> None:
-        """Only if the branch is still at `expected`, an ancestor of `commit`, or still absent."""
+    async def complete_checkout(self, branch: str, tip: str) -> None:
+        """Gives the checkout the refs that checks expect of a clone: tags, and `origin/branch`."""
+        await self._fetch(self._url, "+refs/tags/*:refs/tags/*")
+        tags = await self.git(
+            "for-each-ref", "--format=update %(refname) %(objectname)", "refs/tags"
+        )
+        tracking = os.fsencode(f"update refs/remotes/origin/{branch} {tip}\n")
+        await Git(self.checkout)("update-ref", "--stdin", stdin=tags + tracking)
+
+    async def try_push(self, commit: str, branch: str) -> None:
+        """Fails if the token may not push at all, or not to this name. It sends nothing."""
         ref = f"refs/heads/{branch}"
-        if expected:
-            await self.git("merge-base", "--is-ancestor", expected, commit)
-        lease = f"--force-with-lease={ref}:{expected or ''}"
+        listed = os.fsdecode(await self._talk("ls-remote", self._url, ref)).split()
+        for double in (f"refs/{kind}{ref}" for kind in ("", "tags/", "heads/", "remotes/")):
+            if double in listed:
+                raise RunError(
+                    f"Git would take the repository's ref {span(double)} for the branch "
+                    f"{span(branch)}: delete that ref, then run again."
+                )
+        await self._push(commit, ref, "--dry-run", "--force")
+
+    async def push(self, commit: str, branch: str, start: str, *, is_new: bool) -> None:
+        """Only if the branch is still at `start`, an ancestor of `commit`, or still absent."""
+        await self.git("merge-base", "--is-ancestor", start, commit)
         try:
-            await self._talk("push", "--quiet", lease, self._url, f"{commit}:{ref}")
+            await self._move(branch, commit, "" if is_new else start)
+        except GitHubError as error:
+            if not error.says(_WORKFLOW_REFUSAL) or await self._edits_workflows(start, commit):
+                raise
+            # GitHub compares a new branch with the default one, whose workflows may have changed
+            # since `start`. A branch that exists is compared with its own tip.
+            log("GitHub took the push for a change to a workflow, which it is not. Trying again.")
+            if is_new:
+                await self._move(branch, start, "")
+            await self._move(branch, commit, start)
+
+    async def _move(self, branch: str, commit: str, expected: str) -> None:
+        ref = f"refs/heads/{branch}"
+        try:
+            await self._push(commit, ref, f"--force-with-lease={ref}:{expected}")
         except GitHubError:
             # If only its answer was lost, git sends the push again, and that one is refused.
-            listed = await self._online.maybe("ls-remote", self._url, ref)
-            if listed != f"{commit}\t{ref}":
-                raise
+            with contextlib.suppress(GitHubError):
+                if (await self.branches(branch)).get(branch) == commit:
+                    return
+            raise
+
+    async def _push(self, commit: str, ref: str, *options: str) -> None:
+        await self._talk("push", "--quiet", *options, self._url, f"{commit}:{ref}")
+
+    async def _fetch(self, *args: str) -> None:
+        await self._talk("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *args)
+
+    async def _edits_workflows(self, start: str, commit: str) -> bool:
+        commits = ("rev-list", "--full-history", f"{start}..{commit}")
+        return bool(await self.git(*commits, "--", ".github/workflows"))
 
     async def _talk(self, *args: str) -> bytes:
         async def attempt() -> bytes:
@@ -90,7 +151,8 @@ async def open_remote(runner: Runner, token: SecretStr) -> AsyncIterator[Remote]
     found = None
     if (runner.workspace / ".git").exists():
         ask = ("rev-parse", "--path-format=absolute", "--git-common-dir", "HEAD")
-        found = await Git(None, cwd=runner.workspace).maybe(*ask)
+        with contextlib.suppress(GitError):
+            found = await Git(None, cwd=runner.workspace).line(*ask)
     if found is None:
         raise RunError(
             "The workspace holds no checkout: add `actions/checkout`, without `path`, "
@@ -124,7 +186,7 @@ def _credentials(server_url: str, token: SecretStr) -> dict[str, str]:
 
 def _explained(action: str, stderr: str) -> GitHubError:
     cause = f"`git {action}` failed ({span(stderr, 500)})"
-    if _PASSING.search(stderr):
+    if _TRANSIENT.search(stderr):
         return GitHubError(f"{cause}: check GitHub's status page, then run again.", wait=1)
-    cures = (cure for sign, cure in _CURES.items() if re.search(sign, stderr))
-    return GitHubError(f"{cause}: {next(cures, 'mend that, then run again')}.")
+    fitting = (advice for sign, advice in _ADVICE.items() if re.search(sign, stderr))
+    return GitHubError(f"{cause}: {next(fitting, 'fix that, then run again')}.", said=stderr)

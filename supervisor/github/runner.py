@@ -5,6 +5,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from gates.secrets import Masker
 from supervisor.errors import RunError
@@ -17,6 +18,8 @@ SUMMARY_CHARACTERS = 250_000
 
 @dataclass(frozen=True)
 class Runner:
+    """The job that we run in, as its variables describe it."""
+
     event_name: str
     event_path: Path
     repository: str
@@ -63,12 +66,16 @@ def mask(text: str) -> str:
 
 
 def log(text: str) -> None:
-    print(f"agent-gate: {one_line(mask(text))}", file=sys.stderr, flush=True)
+    _write(sys.stderr, f"agent-gate: {one_line(mask(text))}\n")
+
+
+def print_report(markdown: str) -> None:
+    _write(sys.stdout, markdown)
 
 
 def annotate_error(text: str) -> None:
     """Shows on the run's page, where a reader looks first."""
-    print(f"::error::{one_line(mask(text)).replace('%', '%25')}", flush=True)
+    _write(sys.stdout, f"::error::{one_line(mask(text)).replace('%', '%25')}\n")
 
 
 def set_outputs(**outputs: object) -> None:
@@ -80,6 +87,19 @@ def set_outputs(**outputs: object) -> None:
 def set_summary(markdown: str) -> None:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         Path(path).write_text(markdown, encoding="utf-8")
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    """A closed stream costs its text, and changes neither the run nor its exit code."""
+    if stream is None:
+        return
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        # Python flushes again as it exits, and would then exit with 120.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 @functools.cache

@@ -8,6 +8,8 @@ from supervisor.errors import RunError
 
 
 class Shape(BaseModel):
+    """A JSON object from GitHub. Fields that we don't name are ignored."""
+
     model_config = ConfigDict(defer_build=True)
 
     @classmethod
@@ -22,20 +24,28 @@ class Shape(BaseModel):
 
 
 class User(Shape):
+    """A person's account, or a bot's."""
+
     login: str
     type: str = "User"
 
 
 class Label(Shape):
+    """A label on an issue or a pull request."""
+
     name: str
 
 
 class Repository(Shape):
+    """A repository, named as OWNER/NAME."""
+
     full_name: str
     default_branch: str = ""
 
 
 class Permission(Shape):
+    """A user's access to the repository: admin, write, read or none."""
+
     permission: str
 
 
@@ -64,23 +74,54 @@ class Comment(Shape):
     pull_request_review_id: int | None = None
 
 
-class Head(Shape):
+class Branch(Shape):
+    """One end of a pull request."""
+
     ref: str
+    sha: str
     repo: Repository | None = None  # None once a fork is deleted.
 
 
 class Pull(Shape):
+    """A pull request."""
+
     number: int
     node_id: str
     state: str
-    head: Head
+    head: Branch
+    base: Branch
     user: User | None = None
     draft: bool = False
     body: str | None = None
     labels: tuple[Label, ...] = ()
 
 
+class RuleParameters(Shape):
+    """The settings of a rule. Which are present depends on its type."""
+
+    operator: str = ""
+    pattern: str = ""
+    negate: bool = False
+    do_not_enforce_on_create: bool = False
+
+
+class Rule(Shape):
+    """One active rule of a ruleset that applies to a branch."""
+
+    type: str
+    ruleset_id: int
+    parameters: RuleParameters = RuleParameters()
+
+
+class Ruleset(Shape):
+    """A named group of rules, as the token's owner sees it."""
+
+    current_user_can_bypass: str = "never"
+
+
 class Event(Shape):
+    """The payload of the event that started the workflow."""
+
     sender: User
     repository: Repository
     action: str | None = None

@@ -18,6 +18,8 @@ class Skipped(Exception):
 
 @dataclass(frozen=True)
 class Trigger:
+    """Who asked for a run, and where."""
+
     sender: User
     default_branch: str
     number: int  # Of the issue or the pull request.

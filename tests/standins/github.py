@@ -88,6 +88,8 @@ class GitHub(StandIn, Rest):
         basic = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
         if exchange.headers.get_all("authorization") != [f"Basic {basic}"]:
             return 401, b"", {"www-authenticate": 'Basic realm="GitHub"'}
+        if self.read_only and "git-receive-pack" in path + query:
+            return 403, b"Write access to repository not granted.", {"content-type": "text/plain"}
         status, headers, content = github_git.serve(
             self.bare, exchange.command, path, query, request.headers, exchange.raw
         )

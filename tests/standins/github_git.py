@@ -13,9 +13,16 @@ _ENV = {
 # What GitHub refuses of a job's token, and of anyone who leaves out LFS objects.
 _PRE_RECEIVE = """#!/bin/sh
 while read -r old new ref; do
+  [ -n "$(echo "$new" | tr -d 0)" ] || continue
   if git log --format= --name-only "$new" --not --all | grep -q '^.github/workflows/'; then
     echo 'refusing to allow a GitHub App to create or update workflow'; exit 1
   fi
+  # A new branch is compared with the default one, so it can be refused for main's own change.
+  if [ -z "$(echo "$old" | tr -d 0)" ] && [ -n "$(git rev-list "$new" --not --all)" ] &&
+    ! git diff --quiet refs/heads/main "$new" -- .github/workflows; then
+    echo 'refusing to allow a GitHub App to create or update workflow'; exit 1
+  fi
+  if [ -e refuse-once ]; then cat refuse-once; rm refuse-once; exit 1; fi
   if git log --patch "$new" --not --all | grep -q '^+oid sha256:'; then
     echo 'error: GH008: Your push referenced at least 1 unknown Git LFS object'; exit 1
   fi

@@ -28,7 +28,8 @@ class Rest:
         self.comments, self.reviews, self.line_comments = [], [], []
         self.acting_as = BOT
         self.has_drafts = self.may_open_pulls = True
-        self.counts_bytes = False
+        self.counts_bytes = self.read_only = False
+        self.rules, self.bypass = [], "never"  # Of the one ruleset, which covers `agent/**`.
         self._ids = itertools.count(1000)
 
     @property
@@ -43,8 +44,8 @@ class Rest:
 
     def add_pull(self, branch, body="", *, source=REPOSITORY, title="A change", draft=False):
         pull = self.add_issue(title, body)
-        head = {"ref": branch, "repo": source and {"full_name": source}}
-        pull |= {"node_id": f"PR_{pull['number']}", "head": head, "draft": draft}
+        pull |= {"head": self._end(branch, source), "base": self._end("main", REPOSITORY)}
+        pull |= {"node_id": f"PR_{pull['number']}", "draft": draft}
         pull |= {"pull_request": {}, "user": self.acting_as}
         return pull
 
@@ -63,9 +64,15 @@ class Rest:
         if number is not None and number not in self.threads:
             raise Refused(404, "Not Found")
         thread = self.threads.get(number)
+        if self.read_only and method != "GET":
+            raise Refused(403, "Resource not accessible by integration")
         match method, *path.split("/")[1:]:
             case "GET", "collaborators", login, "permission" if unquote(login) in self.permissions:
                 return {"permission": self.permissions[unquote(login)]}
+            case "GET", "rules", "branches", "agent", _:
+                return [{"ruleset_id": 1} | rule for rule in self.rules]
+            case "GET", "rulesets", "1":
+                return {"id": 1, "current_user_can_bypass": self.bypass}
             case "GET", "issues", _:
                 return thread
             case "GET", "pulls", _ if "head" in thread:
@@ -111,8 +118,12 @@ class Rest:
         return thread["labels"]
 
     def _open_pulls(self, branch):
-        ours = {"ref": branch, "repo": {"full_name": REPOSITORY}}
-        return [pull for pull in self.pulls if pull["head"] == ours and pull["state"] == "open"]
+        ours = [pull for pull in self.pulls if pull["head"]["repo"] == {"full_name": REPOSITORY}]
+        return [pull for pull in ours if pull["head"]["ref"] == branch and pull["state"] == "open"]
+
+    def _end(self, branch, source):
+        tip = git(self.bare, "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
+        return {"ref": branch, "sha": tip, "repo": source and {"full_name": source}}
 
     def _open(self, body):
         if not self.may_open_pulls:
@@ -122,7 +133,7 @@ class Rest:
         ref = f"refs/heads/{body['head']}"
         problems = {
             "head is invalid": not git(
-                self.bare, "for-each-ref", f"--no-merged={body['base']}", ref
+                self.bare, "for-each-ref", f"--no-merged=refs/heads/{body['base']}", ref
             ),
             "title is too long": len(body["title"]) > 256,
             "A pull request already exists for this branch.": self._open_pulls(body["head"]),

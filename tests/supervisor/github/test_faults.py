@@ -66,18 +66,18 @@ def test_a_refused_pull_request_names_the_setting_and_the_branch(hosted, github,
 
 
 @pytest.mark.parametrize(
-    ("files", "faults", "cure"),
+    ("files", "faults", "advice"),
     [
         ({".github/workflows/x.yml": "x"}, [], "a token that may edit workflows"),
         (None, [HttpError(403)], "write access to `contents`"),
     ],
 )
-def test_work_that_cannot_be_pushed_is_kept_as_a_bundle(hosted, github, act, files, faults, cure):
+def test_work_that_cannot_be_pushed_is_kept_as_a_bundle(hosted, github, act, files, faults, advice):
     github.fail(PUSH, faults)
     loop = ScriptedLoop(files=files)
     step = act(hosted.labelled(), loop)
     assert (step.exit_code, github.pulls) == (2, [])
-    assert cure in hosted.our_comments()[0]
+    assert advice in hosted.our_comments()[0]
     assert recovered(hosted, step) == loop.head
 
 

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from supervisor.github.page_text import page_text
+from supervisor.errors import RunError
+from supervisor.github.page_text import LINK_REMOVED, REMOVED, read_page
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 IN_TAGS = "".join(chr(0xE0000 + ord(letter)) for letter in "SECRET")
@@ -18,7 +19,12 @@ HIDING_PLACES = [
     '[a](https://a.test/SECRET "SECRET")',
     "[//]: # (SECRET)",
     "[^unused]: the SECRET is here",
-    "<SECRET>",
+    "<a SECRET that is too long to be a type or a comparison>",
+    "a <b title='SECRET'>b</b>",
+    '<div ="x y=">SECRET">a</div>',
+    '<!--><div title="-->SECRET">a</div>',
+    "a <template>SECRET</template>",
+    "[^unused]: a note\n\n    and its SECRET\n\nEnd.",
     "<?SECRET?>",
     "<![CDATA[SECRET]]>",
     "<svg>SECRET</svg>",
@@ -28,6 +34,10 @@ HIDING_PLACES = [
     f"```\n{IN_TAGS}\n```",
     "a\u200b\u202e\u2060\ufeff\u00ad\u3164\ufe0f\x1b&#8203;&#xE0041;b",
 ]
+
+
+def page_text(markdown):
+    return read_page(markdown).text
 
 
 @seeded
@@ -42,13 +52,50 @@ def test_what_a_reader_would_not_see_is_removed(places):
 
 @pytest.mark.parametrize("opening", ["<!--", "<div title='", "<svg>"])
 def test_what_is_left_open_hides_the_rest(opening):
-    assert page_text(f"Before.\n\n{opening}\n\nSECRET") == "Before."
+    assert page_text(f"Before.\n\n{opening}\n\nSECRET") == f"Before.\n\n{REMOVED}"
 
 
 def test_a_tag_that_is_only_named_does_not_cut_the_issue():
     text = "The <script> tag and <STYLE> are not escaped.\n\nSteps."
     assert page_text(text) == text
-    assert page_text("An <svg> SECRET\n\nSteps.") == "An\n\nSteps."
+    assert page_text(f"An <svg> {'SECRET ' * 50}\n\nSteps.") == f"An <svg>{REMOVED}\n\nSteps."
+
+
+@pytest.mark.parametrize("place", [*HIDING_PLACES, "> " * 30 + "SECRET"])
+def test_every_removal_is_marked(place):
+    assert any(mark in page_text(place) for mark in (REMOVED, LINK_REMOVED, "[image]"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "List<int> when n<max and m>=2. Inside a <template> it must stop.",
+        "Vec<Option<T>>, Map<K, V>, List<?>, Set<?> and Promise<Table> if a<b and c>d.",
+        "- An <svg> with `width` breaks.\n- So does a <div>, a <p>, an <img> or <Foo x={1} />.",
+        "Box<Code> and Foo<Pre> fail.\n\nRun `tool <file>` as tool <input-file>.",
+        "<T>\nis lost in <name>x</name>.",
+    ],
+)
+def test_types_and_comparisons_survive(text):
+    assert page_text(text) == page_text("\ufeff" + text.replace("\n", "\r\n")) == text
+
+
+def test_tag_like_text_is_kept_only_up_to_a_total():
+    text = page_text("Fix it. " + "<obey me>" * 1000 + " Thanks.")
+    assert text == f"Fix it. {'<obey me>' * 42}{REMOVED} Thanks."
+
+
+def test_formatting_and_emoji_leave_no_mark():
+    text = "<details open><summary>\u26a0\ufe0f <b>Log</b></summary>a<br>Vec<u8></details>"
+    assert page_text(text) == "\u26a0 Log\n\na\nVec<u8>"
+
+
+def test_a_small_page_cannot_ask_for_a_huge_one(monkeypatch):
+    assert len(page_text(f"[a]: /{'x' * 30_000}\n\n{'[a] ' * 500}")) < 15_000
+    assert page_text(f"<div>&#{'1' * 5000};</div>").startswith("&#111")
+    monkeypatch.setattr("supervisor.github.page_html._MOST_TOKENS", 1000)
+    with pytest.raises(RunError, match="tables too large"):
+        page_text(f"{'|a' * 20}\n{'|-' * 20}\nb\nb\n\n" * 10)
 
 
 @seeded
