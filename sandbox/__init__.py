@@ -1,6 +1,7 @@
 """Bubblewrap jails: their description, their one translation to bwrap, and their lifetime."""
 
 from sandbox._bwrap import hand_over, jail_id
+from sandbox._clock import sleep_awake
 from sandbox._jail import Jail, JailError, Limit, Limits, Mount, Outcome
 from sandbox._process import Running, Sink, run, start
 
@@ -16,5 +17,6 @@ __all__ = [
     "hand_over",
     "jail_id",
     "run",
+    "sleep_awake",
     "start",
 ]

@@ -56,6 +56,10 @@ class Jail:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a jail's command ended."""
+
     exit_code: int
-    seconds: float
+    seconds: float  # Without `suspended_seconds`.
     limit: Limit | None = None
+    # How long the caller was suspended meanwhile. The command may have run on in that time.
+    suspended_seconds: float = 0

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 import trio
 
 from sandbox import _bwrap, _watch
+from sandbox._clock import Stopwatch
 from sandbox._jail import Jail, JailError, Limit, Outcome
 
 Sink = Callable[[bytes], object]
@@ -26,7 +27,8 @@ class Running:
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self.listeners: list[socket.socket] = []
         self._process = process
-        self._began = trio.current_time()
+        self._stopwatch = Stopwatch()
+        self._seconds = 0.0
         self._limit: Limit | None = None
         self._ended = trio.Event()
         self._output_bytes = 0
@@ -42,7 +44,10 @@ class Running:
     async def wait(self) -> Outcome:
         """Returns once the command has ended and all its output is delivered."""
         await self._ended.wait()
-        return Outcome(self._process.wait(), trio.current_time() - self._began, self._limit)
+        exit_code = self._process.wait()
+        ended_in_time = self._limit == "time" and exit_code != -signal.SIGKILL
+        limit = None if ended_in_time else self._limit
+        return Outcome(exit_code, self._seconds, limit, self._stopwatch.suspended)
 
     async def _attend(self, jail: Jail, init_pid: int, pipes: list[tuple[int, Sink]]) -> None:
         async with trio.open_nursery() as readers:
@@ -50,16 +55,19 @@ class Running:
                 readers.start_soon(self._read, pipe, sink, jail.limits.output_bytes)
             async with trio.open_nursery() as watchers:
                 watchers.start_soon(self._watch, jail, init_pid)
+                watchers.start_soon(self._keep_time, jail.limits.seconds)
                 await _exit_of(self._process.pid)
+                self._seconds = self._stopwatch.read()
                 watchers.cancel_scope.cancel()
             self.stop()  # A background child may still hold the output open.
         self._ended.set()
 
     async def _watch(self, jail: Jail, init_pid: int) -> None:
-        limit: Limit = "time"
-        with trio.move_on_after(jail.limits.seconds):
-            limit = await _watch.first_limit_met(jail, init_pid)
-        self.stop(limit)
+        self.stop(await _watch.first_limit_met(jail, init_pid))
+
+    async def _keep_time(self, seconds: float) -> None:
+        await self._stopwatch.run(seconds)
+        self.stop("time")
 
     async def _read(self, pipe: int, sink: Sink, most: int) -> None:
         while chunk := await _receive(pipe):

@@ -8,7 +8,7 @@ import psutil
 from gates import needs
 from gates.evidence import Need
 from supervisor.jails.commands import CommandResult
-from supervisor.jails.environment import Network
+from supervisor.jails.environment import INSTALLING, Network
 from supervisor.jails.machine import Machine
 from supervisor.jails.places import HOME, OURS
 from supervisor.trees.checkout import Checkout
@@ -23,7 +23,7 @@ async def missing_access(
 ) -> tuple[Need, ...]:
     if ran.green or ran.outcome.limit:
         return ()
-    hosts = [] if network == "host" else _hosts(ran, machine)
+    hosts = [] if network in INSTALLING else _hosts(ran, machine)
     paths = await _paths(ran.output.tail, machine, checkout, layer)
     found = [*(Need("allowed_hosts", host) for host in hosts), *(Need("mounts", p) for p in paths)]
     return tuple(dict.fromkeys(found))[:_MOST]

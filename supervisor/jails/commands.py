@@ -24,6 +24,7 @@ class CommandResult:
     output: Output
     refused_hosts: list[str]
     log: str
+    served_hosts: Sequence[str] = ()  # What the proxy let through.
 
     @property
     def green(self) -> bool:
@@ -84,4 +85,4 @@ class Commands:
                 nursery.cancel_scope.cancel()
         finally:
             output.close()
-        return CommandResult(outcome, output, proxy.refused, log)
+        return CommandResult(outcome, output, proxy.refused, log, proxy.served)

@@ -10,8 +10,11 @@ from supervisor.errors import RunError
 from supervisor.jails.credentials import cut_credentials
 from supervisor.jails.places import HOME
 
-# host: the machine's network. offline: package managers are told so. proxy: they ask the proxy.
-Network = Literal["host", "offline", "proxy"]
+# setup, baseline: the runs on the base that install dependencies.
+# offline: package managers are told so. proxy: they ask the proxy.
+# host: the same, for callers that do not tell the two apart.
+Network = Literal["host", "setup", "baseline", "offline", "proxy"]
+INSTALLING: tuple[Network, ...] = ("host", "setup", "baseline")
 
 PROXY_PORT = 47_128
 WHEELS = HOME / ".cache/build-wheels"
@@ -96,7 +99,7 @@ def environment(network: Network, extra: Mapping[str, str], has_proxy: bool) -> 
         variables["RUSTUP_HOME"] = str(rustup_home())
     if uv_pythons().is_dir():
         variables["UV_PYTHON_INSTALL_DIR"] = str(uv_pythons())
-    if network == "host":
+    if network in INSTALLING:
         return variables | _inherited(_HOST_PROXY) | dict(extra)
     variables |= extra
     variables["PIP_FIND_LINKS"] = f"{WHEELS} {extra.get('PIP_FIND_LINKS', '')}".strip()

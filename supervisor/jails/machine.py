@@ -36,8 +36,8 @@ class Machine:
             env=environment.environment(network, self.granted_variables, has_proxy),
             cwd=self.checkout,
             limits=self.limits,
-            host_network=network == "host",
-            listen_ports=() if network == "host" else ports,
+            host_network=network in environment.INSTALLING,
+            listen_ports=() if network in environment.INSTALLING else ports,
         )
 
     def shows(self, path: Path) -> bool:

@@ -14,7 +14,7 @@ from supervisor.jails.outer_proxy import OuterProxy, outer_proxy
 
 _HOST = re.compile(r"[a-z0-9_.-]{1,253}")
 _MOST_CONNECTIONS = 256
-_MOST_REFUSALS_KEPT = 20
+_MOST_HOSTS_KEPT = 20
 _CONNECT_SECONDS = 30
 _REFUSAL = b"HTTP/1.1 403 Not in allowed_hosts\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
 _NO_ANSWER = b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
@@ -26,6 +26,7 @@ class Proxy:
 
     def __init__(self, allowed: AllowedHosts) -> None:
         self.refused: list[str] = []
+        self.served: list[str] = []
         self._allowed = allowed
         self._room = trio.Semaphore(_MOST_CONNECTIONS)
 
@@ -59,7 +60,7 @@ class Proxy:
             return
         # Not even looked up unless it is allowed: a name alone can carry data out.
         if not self._allowed.permits(host, port):
-            self._refuse(host, port)
+            _note(self.refused, host, port)
             await client.send_all(_REFUSAL)
             return
         try:
@@ -72,6 +73,7 @@ class Proxy:
         if server is None:
             await client.send_all(_REFUSAL)
             return
+        _note(self.served, host, port)
         with server.socket:
             if not tunnel:
                 await _forward(http, _rewritten(request, url, outer), client, server)
@@ -99,7 +101,7 @@ class Proxy:
         permitted = [a for a in addresses if self._allowed.permits_address(a, port)]
         # The outer proxy picks the address itself, so each must do.
         if (others := [a for a in addresses if a not in permitted]) and (outer or not permitted):
-            self._refuse(min(others, key=lambda address: ":" in address), port)
+            _note(self.refused, min(others, key=lambda address: ":" in address), port)
             return None
         if outer:
             return await trio.open_tcp_stream(outer.host, outer.port)
@@ -108,10 +110,11 @@ class Proxy:
                 return await trio.open_tcp_stream(address, port)
         raise OSError(f"{host} does not answer")
 
-    def _refuse(self, host: str, port: int) -> None:
-        entry = host if port in WEB_PORTS else f"{host}:{port}"
-        if entry not in self.refused and len(self.refused) < _MOST_REFUSALS_KEPT:
-            self.refused.append(entry)
+
+def _note(hosts: list[str], host: str, port: int) -> None:
+    entry = host if port in WEB_PORTS else f"{host}:{port}"
+    if entry not in hosts and len(hosts) < _MOST_HOSTS_KEPT:
+        hosts.append(entry)
 
 
 def _rewritten(request: h11.Request, url: SplitResult, outer: OuterProxy | None) -> h11.Request:

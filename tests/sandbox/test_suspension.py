@@ -1,0 +1,51 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import trio
+
+import sandbox
+from tests.project import ROOT
+
+CALLER = """
+import json, sandbox, trio
+async def one(script, ends):
+    jail = sandbox.Jail(limits=sandbox.Limits(seconds=2.5))
+    say = lambda chunk: print(flush=True)
+    outcome = await sandbox.run(jail, ["/bin/sh", "-c", script], stdout=say)
+    ends.append([outcome.exit_code, outcome.limit, outcome.seconds < outcome.suspended_seconds])
+async def main():
+    ends = []
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(one, "echo; /bin/sleep 0.5", ends)
+        nursery.start_soon(one, "echo; /bin/sleep 4.2", ends)
+    print(json.dumps(ends))
+trio.run(main)
+"""
+
+
+def test_time_spent_suspended_counts_towards_no_limit():
+    argv = [sys.executable, "-c", CALLER]
+    with subprocess.Popen(argv, cwd=ROOT, env={}, stdout=subprocess.PIPE) as caller:
+        caller.stdout.readline(), caller.stdout.readline()
+        caller.send_signal(signal.SIGSTOP)
+        time.sleep(4)
+        caller.send_signal(signal.SIGCONT)
+        assert json.loads(caller.stdout.read()) == [[0, None, True]] * 2
+
+
+async def test_a_command_that_has_ended_is_not_stopped_for_its_time():
+    async with sandbox.start(sandbox.Jail(), ["/bin/sh", "-c", "exit 3"], stdout=print) as running:
+        # This blocks, so the end has not been noticed when the time runs out.
+        os.waitid(os.P_PID, running._process.pid, os.WEXITED | os.WNOWAIT)  # noqa: ASYNC222
+        running.stop("time")
+        outcome = await running.wait()
+    assert (outcome.exit_code, outcome.limit) == (3, None)
+
+
+async def test_sleep_awake_follows_a_mock_clock(autojump_clock):
+    await sandbox.sleep_awake(90.2)
+    assert round(trio.current_time(), 3) == 90.2
