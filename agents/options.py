@@ -24,6 +24,16 @@ _ENVIRONMENT = {
     # The broker decides when to give up. Only in a stream can it tell a stall from a long reply.
     "CLAUDE_CODE_MAX_RETRIES": "10",
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+    # To the CLI, a broker that waits out an overload is silent for minutes.
+    "API_TIMEOUT_MS": _LONGEST_TIMER_MS,
+    "API_FORCE_IDLE_TIMEOUT": "0",
+    "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": _LONGEST_TIMER_MS,
+    "CLAUDE_ENABLE_BYTE_WATCHDOG": "0",
+    "CLAUDE_ENABLE_STREAM_WATCHDOG": "0",
+    # Behind a custom address this is off, and a long Write is then silent until it is whole.
+    "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING": "1",
+    # The user chose the model, and the broker relays calls to no other.
+    "CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK": "1",
     # The supervisor limits a shell command, so the CLI must neither end nor detach one.
     "MCP_TOOL_TIMEOUT": _LONGEST_TIMER_MS,
     "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
@@ -46,7 +56,7 @@ def options_for(role: Role, model: str, shell: Shell) -> ClaudeAgentOptions:
         extra_args={"no-session-persistence": None},
         max_buffer_size=sys.maxsize,  # An image that the model reads comes as one line.
     )
-    takes_effort = "haiku" not in model
+    takes_effort = "haiku-4" not in model
     if role == "fixer":
         options.tools = ["Read", "Edit", "Write", "Glob", "Grep"]
         options.mcp_servers = {"gate": create_sdk_mcp_server("gate", tools=[_shell_tool(shell)])}
@@ -64,6 +74,8 @@ def options_for(role: Role, model: str, shell: Shell) -> ClaudeAgentOptions:
         options.output_format = {"type": "json_schema", "schema": JudgeOutput.model_json_schema()}
         options.max_turns = 3
         options.thinking = {"type": "disabled"}
+        # The newest models always think, and that comes out of the judge's short reply.
+        options.effort = "low" if takes_effort else None
     return options
 
 

@@ -30,6 +30,7 @@ from tests.project import (
     writes,
 )
 from tests.standins.anthropic import (
+    OUTAGE,
     Anthropic,
     Cut,
     Drop,
@@ -61,7 +62,8 @@ STAGES += ["2: proof", "2: pre-check", "2: review"]
 def with_faults(script, chance, replies):
     """A few bad replies, or an outage, from a random point of `script` on."""
     at, reply = chance.randrange(len(script) + 1), chance.choice(replies)
-    trouble = itertools.repeat(reply) if chance.random() < 0.3 else [reply] * chance.randint(1, 2)
+    outage = itertools.chain([reply] * 3, itertools.repeat(OUTAGE))
+    trouble = outage if chance.random() < 0.3 else [reply] * chance.randint(1, 2)
     return itertools.chain(script[:at], trouble, script[at:])
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from supervisor.broker.ledger import Ledger
+from supervisor.broker.outage import OnWait
 from supervisor.keys import ClaudeKey
 
 if TYPE_CHECKING:
@@ -13,9 +14,20 @@ if TYPE_CHECKING:
 
 
 class Account:
+    """A run's sign-in, budget and connection.
+
+    `on_spend` hears the total after each call, and `on_wait` a sentence while Claude is down.
+    """
+
     def __init__(
-        self, url: str, key: ClaudeKey, cap_usd: float, on_spend: Callable[[float], None]
+        self,
+        url: str,
+        key: ClaudeKey,
+        cap_usd: float,
+        on_spend: Callable[[float], None],
+        on_wait: OnWait = lambda _: None,
     ) -> None:
+        self.on_wait = on_wait
         self.ledger = Ledger(cap_usd, on_spend)
         self.has_api_key = key.kind == "api_key"
         self._url = url

@@ -17,7 +17,7 @@ _BETAS = frozenset(
         *("claude-code-20250219", "oauth-2025-04-20", "effort-2025-11-24"),
         *("interleaved-thinking-2025-05-14", "context-management-2025-06-27"),
         *("thinking-token-count-2026-05-13", "thinking-display-updates-2026-08-18"),
-        "token-counting-2024-11-01",
+        *("token-counting-2024-11-01", "per-turn-control-2026-07-01"),
     }
 )
 _CLIENT_HEADERS = re.compile(
@@ -79,8 +79,21 @@ class _AssistantMessage(_Closed):
 
 
 class _UserMessage(_Closed):
-    role: Literal["user", "system"]
+    role: Literal["user"]
     content: str | list[Annotated[_Text | _Media | _ToolResult, Field(discriminator="type")]]
+
+
+class _OutputConfig(_Closed):
+    effort: str = ""
+
+
+class _SystemMessage(_Closed):
+    role: Literal["system"]
+    content: str | list[_Text]
+    output_config: _OutputConfig | None = None
+
+
+_Message = Annotated[_AssistantMessage | _UserMessage | _SystemMessage, Field(discriminator="role")]
 
 
 class _Tool(_Cacheable):
@@ -111,13 +124,9 @@ class _ContextManagement(_Closed):
     edits: list[_KeepThinking]
 
 
-class _OutputConfig(_Closed):
-    effort: str = ""
-
-
 class _Request(_Closed):
     model: str
-    messages: list[Annotated[_AssistantMessage | _UserMessage, Field(discriminator="role")]]
+    messages: list[_Message]
     system: str | list[_Text] = ""
     tools: list[_Tool] = []
     tool_choice: _ToolChoice | None = None

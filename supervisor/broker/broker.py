@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,16 +13,22 @@ from supervisor.broker import prices
 from supervisor.broker.account import Account
 from supervisor.broker.allowed import Json, allowed_body, allowed_headers
 from supervisor.broker.failures import (
+    ClaudeDownError,
+    DeclinedError,
     NotRelayedError,
+    Problem,
     RejectedError,
     TransientError,
     UnaffordableError,
+    full_context,
 )
 from supervisor.broker.meter import Meter
 from supervisor.broker.outage import Outage
 from supervisor.broker.prompt_size import PREAMBLE_TOKENS, Bound, PromptSizes
 from supervisor.broker.server import Reply, Request
 from supervisor.errors import RunError
+
+logger = logging.getLogger(__name__)
 
 _MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
 _NOT_COUNTED = ("max_tokens", "stream", "metadata", "temperature")
@@ -37,16 +44,20 @@ class Turn:
     """The stretch from a prompt to its answer, outside which an agent can make no call."""
 
     model: str
-    stop: RunError | UnaffordableError | None = None  # Once set, every call is refused.
-    complaint: str = ""  # Why the latest call failed, if the agent was free to try another.
+    # Once set, every call is refused.
+    stop: RunError | UnaffordableError | DeclinedError | None = None
+    # Why the latest call failed, if the agent was free to try another.
+    problem: Problem | None = None
 
 
 class Broker:
+    """Serves one agent's calls to Claude, during its turns and within the run's budget."""
+
     def __init__(self, account: Account, role: Role) -> None:
         self._account = account
         self._role = role
         self._sizes = PromptSizes(MAX_OUTPUT_TOKENS[role])
-        self._outage = Outage()
+        self._outage = Outage("Claude", account.on_wait)
         self._turn: Turn | None = None
         self._next_call_usd = 0.0
         self._calls = 0
@@ -73,18 +84,22 @@ class Broker:
     async def handle(self, request: Request, reply: Reply) -> None:
         turn = self._turn
         if turn is None or turn.stop:
+            logger.debug("%s: refused a call outside a turn", self._role)
             reply.refuse(403, "This agent may make no call now.")
             return
         self._calls += 1
         try:
             await self._route(turn, request, reply)
         except NotRelayedError as error:
-            turn.complaint = f"the broker refused a request: {error}"
-            reply.refuse(400, turn.complaint)
+            turn.problem = Problem(f"the broker refused a request: {error}")
+            logger.debug("%s: %s", self._role, turn.problem.cause)
+            reply.refuse(400, turn.problem.cause)
         except RejectedError as error:
-            turn.complaint = str(error)
+            turn.problem = error.problem
+            logger.debug("%s: %s", self._role, error)
             reply.send(error.status, error.body)
-        except (RunError, UnaffordableError) as error:
+        except (RunError, UnaffordableError, DeclinedError) as error:
+            logger.debug("%s: stopped by %r", self._role, error)
             turn.stop = turn.stop or error
             if not reply.started:
                 reply.refuse(403, "This agent may make no more calls.")
@@ -105,24 +120,43 @@ class Broker:
             return
         if "max_tokens" not in body:
             raise NotRelayedError("max_tokens is missing")
+        await self._relay(turn, request.target, headers, body, reply)
+
+    async def _relay(
+        self, turn: Turn, target: str, headers: dict[str, str], body: Json, reply: Reply
+    ) -> None:
         while True:
             try:
-                await self._attempt(request.target, headers, body, reply)
+                meter = await self._attempt(target, headers, body, reply)
+                break
             except TransientError as failure:
-                turn.complaint = f"Anthropic gave {failure}"
-                wait = self._outage.wait_after(failure)
-                if reply.started:  # The CLI sees the stream break, and calls again.
-                    return
-                await trio.sleep(wait)
-            else:
-                turn.complaint = ""
-                self._outage.end()
-                reply.end()
+                turn.problem = Problem(f"Anthropic gave {failure}")
+                wait = self._wait_after(failure)
+            if reply.started:  # The CLI sees the stream break, and calls again.
                 return
+            await trio.sleep(wait)
+        turn.problem = None
+        self._outage.end()
+        reply.end()
+        if meter.stop_reason == "refusal":
+            raise DeclinedError(meter.stop_details)
+        if meter.stop_reason == "model_context_window_exceeded":
+            turn.problem = full_context("a reply was cut off at its end")
+
+    def _wait_after(self, failure: TransientError) -> float:
+        if (wait := self._outage.wait_after(failure)) is not None:
+            return wait
+        asked = failure.retry_after
+        when = f"in {asked:.0f} seconds, as it asks" if asked else "later"
+        raise ClaudeDownError(
+            f"{self._outage.describe(failure)}: "
+            f"check the network and status.claude.com, and run again {when}."
+        )
 
     async def _attempt(
         self, target: str, headers: dict[str, str], body: Json, reply: Reply
-    ) -> None:
+    ) -> Meter:
+        """One try at a call, with its own reservation. It returns only with a whole reply."""
         model, ledger, meter = body["model"], self._account.ledger, Meter()
         upstream = await self._account.upstream()
         most = min(body["max_tokens"], MAX_OUTPUT_TOKENS[self._role])
@@ -134,16 +168,23 @@ class Broker:
             try:
                 with trio.move_on_after(_CALL_SECONDS):
                     await upstream.relay(target, headers, _within(body, allowed), meter, reply)
-            except TransientError:
+            except TransientError as failure:
                 if not meter.finished:
+                    failure.few_tries |= not meter.unbilled
                     raise
             finally:
                 if billed := meter.billed(allowed):
                     reservation.usd = prices.cost(model, billed)
+                logger.debug(
+                    "%s: %s, up to %d tokens in and %d out, ended by %s: %s, charged $%.4f",
+                    *(self._role, model, bound.tokens, allowed),
+                    *(meter.stop_reason or "a failure", billed, reservation.usd),
+                )
         if not (billed and meter.finished):
-            raise TransientError("a reply without end")
+            raise TransientError("a reply without end", few_tries=True)
         self._sizes.learn(bound, billed.prompt, billed.output, meter.signatures)
         self._next_call_usd = prices.quote(model, billed.prompt).usd(least)
+        return meter
 
     async def _quote(
         self, headers: dict[str, str], body: Json, bound: Bound, most: int

@@ -1,6 +1,16 @@
 """Why the broker did not get an agent its reply."""
 
+from dataclasses import dataclass
+
 from supervisor.errors import RunError
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a turn may end without an answer, as two clauses for the user."""
+
+    cause: str
+    advice: str = ""
 
 
 class UnaffordableError(Exception):
@@ -8,11 +18,23 @@ class UnaffordableError(Exception):
 
 
 class KeyRefusedError(RunError):
-    """Anthropic refuses the key itself, so no role can go on."""
+    """The service refuses the key itself, or will bill no more to it, so no role can go on."""
 
 
 class ClaudeDownError(RunError):
-    """Anthropic gave no reply, after retries."""
+    """The service gave no reply, after retries."""
+
+
+class DeclinedError(Exception):
+    """The model declined to answer. It is not asked again, and no other model is tried."""
+
+    def __init__(self, details: str) -> None:
+        cause = "the model declined the task, which the API calls a refusal"
+        self.problem = Problem(
+            f"{cause} ({details})" if details else cause,
+            "look for what it objects to in the issue or the code, or choose another model",
+        )
+        super().__init__(self.problem.cause)
 
 
 class NotRelayedError(Exception):
@@ -20,17 +42,32 @@ class NotRelayedError(Exception):
 
 
 class RejectedError(Exception):
-    """Anthropic rejects this one request. The CLI may be able to mend it, so it gets the body."""
+    """The service rejects this one request. The CLI gets the body, and may send a shorter one."""
 
-    def __init__(self, status: int, body: bytes, said: str) -> None:
-        super().__init__(f"Anthropic rejected a request with {status}: {said}")
+    def __init__(self, status: int, body: bytes, problem: Problem) -> None:
+        super().__init__(problem.cause)
         self.status = status
         self.body = body
+        self.problem = problem
 
 
 class TransientError(Exception):
-    """An attempt failed, and the next may not."""
+    """An attempt failed, and the next may not.
 
-    def __init__(self, cause: str, retry_after: float | None = None) -> None:
+    `few_tries` marks a failure that is not worth a long wait: the attempt was charged, or the
+    service has never been reached, which more likely means a wrong address than an outage.
+    """
+
+    def __init__(
+        self, cause: str, retry_after: float | None = None, *, few_tries: bool = False
+    ) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
+        self.few_tries = few_tries
+
+
+def full_context(said: str) -> Problem:
+    return Problem(
+        f"the conversation has filled the model's context window ({said})",
+        "split the issue, or choose a model with a larger context window",
+    )

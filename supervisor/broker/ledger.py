@@ -16,12 +16,16 @@ FIXER_SHARE = 0.85
 
 @dataclass(eq=False)
 class Reservation:
+    """The part of the budget that one call in flight holds."""
+
     role: Role
     output_tokens: int
     usd: float  # What the call is charged: its worst case, until its holder knows better.
 
 
 class Ledger:
+    """What each role has spent, and what its calls in flight hold."""
+
     def __init__(self, cap_usd: float, on_spend: Callable[[float], None]) -> None:
         self.spent: dict[str, float] = {"fixer": 0.0, "reviewer": 0.0, "judge": 0.0}
         self._cap_usd = cap_usd

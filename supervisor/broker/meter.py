@@ -10,11 +10,15 @@ from supervisor.broker.prices import Tokens
 
 
 class Meter:
+    """What one attempt at a call has used, and how far its reply got."""
+
     def __init__(self) -> None:
         self.unbilled = False  # Anthropic never got the call, or turned it down.
         self.started = False
         self.finished = False
         self.signatures: list[str] = []  # Of the reply's thinking blocks.
+        self.stop_reason = ""
+        self.stop_details = ""
         self._tokens = Tokens()
         self._has_final_count = False
 
@@ -32,10 +36,11 @@ class Meter:
                 raise TransientError(f"an error in its reply: {message}")
             case {"type": "message_start", "message": dict(message)} if not self.started:
                 self._start(message)
-            case {"type": "message_delta", "usage": {"output_tokens": int()} as usage} if (
+            case {"type": "message_delta", "usage": {"output_tokens": int()}} as event if (
                 self.started
             ):
-                self._count(usage)
+                self._count(event["usage"])
+                self._note_stop(event.get("delta"))
                 self._has_final_count = True
             case {"type": "message_stop"} if self._has_final_count:
                 self.finished = True
@@ -49,6 +54,7 @@ class Meter:
         match _parsed(data):
             case {"content": list(content), "usage": {"output_tokens": int()}} as message:
                 self._start(message)
+                self._note_stop(message)
                 for block in content:
                     self._note_signature(block)
                 self.finished = True
@@ -82,6 +88,15 @@ class Meter:
         if tokens.cache_write_1h > tokens.cache_write or not tokens.prompt:
             raise _nonsense()
         self._tokens = tokens
+
+    def _note_stop(self, holder: Any) -> None:
+        match holder:
+            case {"stop_reason": str(reason)}:
+                self.stop_reason = reason
+        match holder:
+            case {"stop_details": dict(details)}:
+                given = filter(None, (details.get("category"), details.get("explanation")))
+                self.stop_details = " ".join(": ".join(map(str, given)).split())[:200].rstrip(".")
 
     def _note_signature(self, block: Any) -> None:
         match block:

@@ -9,6 +9,8 @@ _MILLION = 1_000_000
 
 @dataclass(frozen=True)
 class Tokens:
+    """A call's tokens, by how they are priced."""
+
     input: int = 0  # Neither read from the cache nor written to it.
     cache_read: int = 0
     cache_write: int = 0

@@ -25,11 +25,15 @@ _SETTINGS = ("model", "tool_choice", "thinking", "context_management", "output_c
 
 @dataclass(frozen=True)
 class Bound:
+    """The most input tokens that one request can have."""
+
     tokens: int
     digest: bytes  # Of the whole prompt.
 
 
 class PromptSizes:
+    """Bounds one agent's requests, using what was reported for its earlier ones."""
+
     def __init__(self, most_output: int) -> None:
         self._most_output = most_output
         self._reported: dict[bytes, int] = {}
@@ -73,6 +77,8 @@ def _pieces(body: Json) -> Iterator[tuple[str, Json]]:
     for block in _blocks(body.get("system", [])):
         yield "system prompt", block
     for message in body["messages"]:
+        if config := message.get("output_config"):
+            yield "output_config", {"type": "output_config", **config}
         # An empty message has its tags too.
         for index, block in enumerate(_blocks(message["content"] or "")):
             yield f"{message['role']} {index}", block

@@ -10,19 +10,26 @@ import h11
 import trio
 
 _BODY_BYTES = 32 * 1024**2  # The API's own limit.
-_CONNECTIONS = 8
+# Each request that is being served may hold a whole body, and each that waits holds a descriptor.
+_SERVED_AT_ONCE = 8
+_OPEN_CONNECTIONS = 64
 _CLIENT_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Request:
+    """A POST from an agent, not yet vetted."""
+
     target: str
     headers: list[tuple[bytes, bytes]]
     body: bytes
 
 
 class Reply:
-    """Never waits for the client: a call that is read to its end is charged only what it cost."""
+    """The answer to one request.
+
+    It never waits for the client, since a call that is read to its end is charged only its cost.
+    """
 
     def __init__(self, connection: h11.Connection, out: trio.MemorySendChannel[bytes]) -> None:
         self.started = False
@@ -64,23 +71,21 @@ Handler = Callable[[Request, Reply], Awaitable[None]]
 
 
 async def serve(listener: trio.SocketListener, handler: Handler) -> None:
-    places = trio.Semaphore(_CONNECTIONS)
+    places = trio.Semaphore(_SERVED_AT_ONCE)
 
     async def attend(stream: trio.SocketStream) -> None:
+        if places.statistics().tasks_waiting >= _OPEN_CONNECTIONS - _SERVED_AT_ONCE:
+            return
         connection = h11.Connection(h11.SERVER)
         out, unsent = trio.open_memory_channel[bytes](math.inf)
-        async with stream, trio.open_nursery() as writer:
+        async with places, trio.open_nursery() as writer:
             writer.start_soon(_write, stream, unsent)
             with out:
                 reply = Reply(connection, out)
                 if request := await _receive(stream, connection, reply):
                     await handler(request, reply)
-        places.release()
 
-    async with trio.open_nursery() as nursery:
-        while True:
-            await places.acquire()
-            nursery.start_soon(attend, await listener.accept())
+    await trio.serve_listeners(attend, [listener])
 
 
 async def _write(stream: trio.abc.Stream, unsent: trio.MemoryReceiveChannel[bytes]) -> None:

@@ -1,14 +1,19 @@
-"""What an error status from Anthropic means for the run."""
+"""What an error status from a model's service means for the run."""
 
+import contextlib
+import html
 import json
 import math
+import re
 from collections.abc import Mapping
 
 from supervisor.broker.failures import (
     ClaudeDownError,
     KeyRefusedError,
+    Problem,
     RejectedError,
     TransientError,
+    full_context,
 )
 
 _KEYS = {
@@ -16,41 +21,72 @@ _KEYS = {
     "oauth_token": ("CLAUDE_CODE_OAUTH_TOKEN", "make a new one with `claude setup-token`"),
     "login": ("your Claude Code login", "sign in again with `claude`, or set ANTHROPIC_API_KEY"),
 }
+# A limit that the user set and an empty balance arrive as 400, and the organisation's as 429.
+_SPEND_LIMIT = re.compile(
+    r"usage limits|credit balance is too low|_spend_limit_reached|budget_exceeded", re.IGNORECASE
+)
+FULL_CONTEXT = re.compile(
+    r"(prompt|input) is too long|exceeds? (the )?context (limit|window)", re.IGNORECASE
+)
+_PAGE_CHARACTERS = 20_000
 
 
 def failure_for(status: int, headers: Mapping[str, str], body: str, key_kind: str) -> Exception:
     """`body` is already free of the key."""
-    said = _said(body)
-    name, cure = _KEYS[key_kind]
-    retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+    said = what_it_says(body)
+    name, advice = _KEYS[key_kind]
+    if status == 403 and is_web_page(body):
+        return ClaudeDownError(
+            f"A firewall or proxy blocked the call to Claude ({status}: {said}): "
+            "ask whoever runs it, or run from another network."
+        )
     if status in (401, 403):
-        return KeyRefusedError(f"Anthropic refused {name} ({status}: {said}): {cure}.")
-    if status == 402 or (status == 429 and "enforced_spend_limit_reached" in body):
+        return KeyRefusedError(f"Anthropic refused {name} ({status}: {said}): {advice}.")
+    if status == 402 or (status in (400, 429) and _SPEND_LIMIT.search(body)):
         return KeyRefusedError(
             f"Anthropic will bill no more to {name} ({status}: {said}): "
             "add credit, or raise its spend limit."
         )
-    if retry or (retry is None and (status in (408, 409, 429) or status >= 500)):
-        return TransientError(f"{status}: {said}", _retry_after(headers))
+    if may_pass(status, headers):
+        return TransientError(f"{status}: {said}", retry_after(headers))
     if status in (400, 413):
-        return RejectedError(status, body.encode(), said)
-    cure = "run again later"
+        problem = Problem(f"Anthropic rejected a request with {status}: {said}")
+        if FULL_CONTEXT.search(said):
+            problem = full_context(said)
+        return RejectedError(status, body.encode(), problem)
+    advice = "run again later"
     if status < 400 or status == 404:
-        cure = "check the model's name and ANTHROPIC_BASE_URL"
-    return ClaudeDownError(f"Claude is unavailable ({status}: {said}): {cure}.")
+        advice = "check the model's name and ANTHROPIC_BASE_URL"
+    return ClaudeDownError(f"Claude is unavailable ({status}: {said}): {advice}.")
 
 
-def _said(body: str) -> str:
+def may_pass(status: int, headers: Mapping[str, str]) -> bool:
+    """Whether the same request may succeed later."""
+    usual = status in (408, 409, 429) or status >= 500
+    return {"true": True, "false": False}.get(headers.get("x-should-retry", ""), usual)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in ("retry-after-ms", 0.001), ("retry-after", 1):
+        with contextlib.suppress(KeyError, ValueError):
+            if 0 <= (seconds := float(headers[name]) * unit) < math.inf:
+                return seconds
+    return None
+
+
+def is_web_page(body: str) -> bool:
+    return body.lstrip("\ufeff \t\r\n").startswith("<")
+
+
+def what_it_says(body: str) -> str:
+    """An error's message, or a web page's title, on one short line."""
+    if is_web_page(body):
+        page = body[:_PAGE_CHARACTERS]
+        title = re.search(r"<title>([^<]+)", page, re.IGNORECASE)
+        words = html.unescape(title[1] if title else re.sub(r"<[^<>]*>", " ", page))
+        return f'a web page, "{" ".join(words.split()):.200}"'
     try:
         message = str(json.loads(body)["error"]["message"])
     except (ValueError, LookupError, TypeError, RecursionError):
         message = body
     return " ".join(message.split())[:300].rstrip(".") or "no reason given"
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    try:
-        seconds = float(headers["retry-after"])
-    except (KeyError, ValueError):
-        return None
-    return seconds if 0 <= seconds < math.inf else None

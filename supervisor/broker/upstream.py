@@ -12,21 +12,26 @@ from supervisor.broker.allowed import Json
 from supervisor.broker.failures import TransientError
 from supervisor.broker.meter import Meter
 from supervisor.broker.server import Reply
-from supervisor.broker.statuses import failure_for
+from supervisor.broker.statuses import failure_for, what_it_says
 from supervisor.errors import RunError
 from supervisor.keys import ClaudeKey
 
 _CONNECT_SECONDS = 10
-# A stream carries pings, while a plain reply is silent until it is whole.
-_SILENCE_SECONDS = 60
+# The longest that Claude Code itself lets a stream be silent, since a gateway may drop the pings.
+_SILENCE_SECONDS = 300
+# A reply that is not streamed is silent until it is whole.
 _PLAIN_REPLY_SECONDS = 600
+_COUNT_SECONDS = 60
 # No reply of MAX_OUTPUT_TOKENS comes near this.
 _REPLY_BYTES = 32 * 1024**2
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
 class Upstream:
+    """A run's connection to the service that serves Claude."""
+
     def __init__(self, url: str, key: ClaudeKey) -> None:
+        self._has_connected = False
         self._key = key
         try:
             self._client = httpx.AsyncClient(base_url=url)
@@ -74,7 +79,7 @@ class Upstream:
 
     async def count(self, target: str, headers: dict[str, str], body: Json) -> int:
         """One attempt at count_tokens, which is free."""
-        async with self._post(target, headers, body, _SILENCE_SECONDS, Meter()) as response:
+        async with self._post(target, headers, body, _COUNT_SECONDS, Meter()) as response:
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 tokens = json.loads(await response.aread())["input_tokens"]
                 if type(tokens) is int and tokens > 0:
@@ -100,18 +105,23 @@ class Upstream:
                 content=text.encode(errors="replace"),
                 timeout=httpx.Timeout(patience, connect=_CONNECT_SECONDS),
             ) as response:
+                self._has_connected = True
                 if response.status_code != 200:
                     meter.unbilled = not response.is_success
                     await response.aread()
                     said = self._masked(response.text)
                     raise failure_for(response.status_code, response.headers, said, self._key.kind)
+                if response.headers.get("content-type", "").startswith("text/html"):
+                    await response.aread()
+                    said = what_it_says(self._masked(response.text))
+                    raise TransientError(f"a firewall's or proxy's answer: {said}")
                 yield response
         except httpx.HTTPError as error:
             meter.unbilled |= isinstance(error, _NEVER_SENT)
             if isinstance(error, httpx.ReadTimeout):
                 raise TransientError(f"silence for {patience} seconds") from None
             cause = self._masked(f"{type(error).__name__}: {error}".removesuffix(": "))
-            raise TransientError(cause) from None
+            raise TransientError(cause, few_tries=not self._has_connected) from None
 
     def _masked(self, text: str) -> str:
         """A gateway's error may quote the request's headers, in JSON that escapes any character."""

@@ -35,9 +35,7 @@ class Fixer:
     async def _turn(self, prompt: Begin | Revise) -> FixerTurn:
         result = await self._worker.turn(prompt, self._shell)
         if result.stop == "error":
-            raise RunError(
-                f"The fixer stopped, since {result.error}: run again, "
-                "and try `agent-gate doctor` if it happens twice."
-            )
+            advice = result.advice or "run again, and try `agent-gate doctor` if it happens twice"
+            raise RunError(f"The fixer stopped, since {result.error}: {advice}.")
         self._out_of_budget = result.stop == "budget"
         return FixerTurn(result.text, result.stop)

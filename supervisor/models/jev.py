@@ -1,6 +1,7 @@
 """Jev as the judge. Its SDK is slow to import, so that waits for the first question."""
 
 import json
+import logging
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -8,21 +9,28 @@ import trio
 from pydantic import SecretStr
 
 from gates.questions import Answer, Question, checked_answer
+from supervisor.broker.failures import TransientError
+from supervisor.broker.outage import OnWait, Outage
+from supervisor.broker.statuses import is_web_page, may_pass, retry_after, what_it_says
 from supervisor.errors import JudgeDownError, RunError
 
 if TYPE_CHECKING:
     from typesafe_sdk import AsyncTypeSafeClient, SystemOneResponse, TypeSafeError
 
-_ATTEMPT_SECONDS = 15
-_RETRIES = 3
-# For all attempts, and the waits that Jev asks for between them.
-_PATIENCE_SECONDS = 40
+logger = logging.getLogger(__name__)
+
+_ATTEMPT_SECONDS = 30
 
 
 class JevJudge:
-    def __init__(self, url: str, key: SecretStr, model: str) -> None:
+    """Asks TypeSafe's Jev the gate's questions. `on_wait` hears a sentence while Jev is down."""
+
+    def __init__(
+        self, url: str, key: SecretStr, model: str, on_wait: OnWait = lambda _: None
+    ) -> None:
         self.model: str | None = None
         self.calibrated = True
+        self._on_wait = on_wait
         self._url = url
         self._key = key
         self._asked_model = model
@@ -35,18 +43,19 @@ class JevJudge:
         async with self._connecting:
             if self._client is None:
                 self._client = await trio.to_thread.run_sync(self._make_client)
-        from typesafe_sdk import TypeSafeError
-
         # Text from files may hold lone surrogates, which the SDK cannot send.
         sendable = json.loads(json.dumps(state, ensure_ascii=False).encode(errors="replace"))
         asked = {name: _for_jev(question) for name, question in questions.items()}
-        try:
-            with trio.fail_after(_PATIENCE_SECONDS):
-                response = await self._client.system_one(sendable, asked)
-        except trio.TooSlowError:
-            raise JudgeDownError(f"Jev gave no answer in {_PATIENCE_SECONDS} seconds.") from None
-        except TypeSafeError as error:
-            raise self._failure(error) from None
+        outage = Outage("Jev", self._on_wait)
+        while True:
+            try:
+                response = await self._attempt(self._client, sendable, asked)
+                break
+            except TransientError as failure:
+                if (wait := outage.wait_after(failure)) is None:
+                    raise JudgeDownError(f"{outage.describe(failure)}.") from None
+            await trio.sleep(wait)
+        logger.debug("%s answered %s", self._quoted(response.model), ", ".join(asked))
         answers = {name: _answer(response, name, question) for name, question in questions.items()}
         self.model = self._quoted(response.model)
         return answers
@@ -65,7 +74,7 @@ class JevJudge:
                 base_url=self._url,
                 model=self._asked_model,
                 timeout=_ATTEMPT_SECONDS,
-                retry=RetryPolicy(max_retries=_RETRIES, timeout=_PATIENCE_SECONDS),
+                retry=RetryPolicy(max_retries=0),  # Its retries could not show that it waits.
                 compression=False,
             )
         except (ImportError, OSError, ValueError) as error:
@@ -74,21 +83,54 @@ class JevJudge:
                 "check TYPESAFE_BASE_URL, and the proxy and certificate variables."
             ) from None
 
+    async def _attempt(
+        self, client: "AsyncTypeSafeClient", state: Any, questions: dict[str, Any]
+    ) -> "SystemOneResponse":
+        from typesafe_sdk import TypeSafeError
+
+        try:
+            with trio.fail_after(_ATTEMPT_SECONDS):
+                return await client.system_one(state, questions)
+        except trio.TooSlowError:
+            raise TransientError(f"silence for {_ATTEMPT_SECONDS} seconds") from None
+        except TypeSafeError as error:
+            failure = self._failure(error)
+            logger.debug("Jev's attempt failed: %r", failure)
+            raise failure from None
+
     def _failure(self, error: "TypeSafeError") -> Exception:
-        status, body = getattr(error, "status", None), getattr(error, "body", None)
+        status, body = getattr(error, "status", 0), getattr(error, "body", None)
+        headers = getattr(error, "headers", {})
+        is_page = isinstance(body, str) and is_web_page(body)
+        # Not the address that the error starts with, which may hold a password.
+        said = self._quoted(str(error).removeprefix(f"{getattr(error, 'endpoint', '')}: "))
+        if is_page:
+            said = f"{status}: {what_it_says(self._masked(str(body)))}"
+        if isinstance(error, ConnectionError):
+            return TransientError(said, few_tries=self.model is None)
+        if may_pass(status, headers):
+            return TransientError(said, retry_after(headers))
+        if is_page and status != 401:
+            return JudgeDownError(
+                f"A firewall or proxy blocked the call to Jev ({said}). The one in front of Jev "
+                "does that to some shell commands and addresses in an issue or a change."
+            )
         if status in (401, 403):
             return RunError(
                 f"TypeSafe refused TYPESAFE_API_KEY ({status}): check it, "
                 "or unset it to let Claude judge."
             )
+        if status == 402:
+            return JudgeDownError(f"TypeSafe will bill no more to TYPESAFE_API_KEY ({said}).")
         if status == 400 and "max_tokens_exceeded" in str(body):
             return JudgeDownError("The issue and the change are too long for Jev.")
-        # Not the address that the error starts with, which may hold a password.
-        said = str(error).removeprefix(f"{getattr(error, 'endpoint', '')}: ")
-        return JudgeDownError(f"Jev gave no answer ({self._quoted(said)}).")
+        return JudgeDownError(f"Jev gave no answer ({said}).")
+
+    def _masked(self, text: str) -> str:
+        return text.replace(self._key.get_secret_value(), "[key]")
 
     def _quoted(self, text: str) -> str:
-        return " ".join(text.replace(self._key.get_secret_value(), "[key]").split())[:200]
+        return " ".join(self._masked(text).split())[:200]
 
 
 def _for_jev(question: Question) -> Any:

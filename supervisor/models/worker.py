@@ -11,7 +11,9 @@ import trio
 import sandbox
 from agents import messages
 from agents.messages import FrameError, Order, Prompt, Report, ShellResult, TurnEnd, Warm
-from supervisor.broker.broker import Broker
+from supervisor.broker.broker import Broker, Turn
+from supervisor.broker.failures import DeclinedError, Problem, full_context
+from supervisor.broker.statuses import FULL_CONTEXT
 from supervisor.errors import RunError
 
 Shell = Callable[[str], Awaitable[str]]
@@ -26,13 +28,18 @@ _LAST_WORDS_SECONDS = 1
 
 @dataclass(frozen=True)
 class Result:
+    """How a worker's turn ended."""
+
     stop: Literal["done", "turns", "budget", "error"]
     text: str = ""
     error: str = ""  # A clause that says what went wrong.
     output: Any = None
+    advice: str = ""  # A clause that says what to do about `error`, where that is known.
 
 
 class Worker:
+    """Sends prompts to one jailed agent, serves its shell calls, and notices its death."""
+
     def __init__(self, broker: Broker, control: trio.SocketListener) -> None:
         self.broker = broker
         self.wanted = trio.Event()
@@ -61,12 +68,15 @@ class Worker:
                     raise
         if isinstance(turn.stop, RunError):
             raise turn.stop
+        if isinstance(turn.stop, DeclinedError):
+            return _failed(turn.stop.problem)
         if turn.stop:
             return Result("budget", end.text if end else "")
         if end is None:
             return Result("error", error=f"its worker was lost ({self._cause_of_death})")
-        error = " ".join((turn.complaint or end.error).split())[:400].rstrip(".")
-        return Result(end.stop, end.text, error, end.output)
+        if problem := _problem(turn, end):
+            return _failed(problem)
+        return Result(end.stop, end.text, output=end.output)
 
     def hear(self, output: bytes) -> None:
         self._output = (self._output + output)[-_LAST_WORDS_BYTES:]
@@ -130,3 +140,18 @@ class Worker:
             patience = _IDLE_SECONDS - self.broker.idle_seconds
         self.lost(f"it did nothing for {_IDLE_SECONDS} seconds")
         return None
+
+
+def _problem(turn: Turn, end: TurnEnd) -> Problem | None:
+    """A turn whose last call failed has failed, even if the CLI took half a reply for an answer."""
+    if turn.problem or end.stop != "error":
+        return turn.problem
+    # The CLI makes no call when its own count says that the prompt cannot fit.
+    return (
+        full_context(f"{end.error:.200}") if FULL_CONTEXT.search(end.error) else Problem(end.error)
+    )
+
+
+def _failed(problem: Problem) -> Result:
+    cause = " ".join(problem.cause.split())[:400].rstrip(".")
+    return Result("error", error=cause, advice=problem.advice)

@@ -9,6 +9,7 @@ from tests.standins.anthropic_turns import (
     Findings,
     Output,
     Say,
+    Stopped,
     StreamError,
     Think,
     Tool,
@@ -16,9 +17,11 @@ from tests.standins.anthropic_turns import (
     message_of,
 )
 from tests.standins.jev_answers import Answers
-from tests.standins.server import Cut, Drop, HttpError, Nonsense, Stall, StandIn
+from tests.standins.server import FIREWALL, OUTAGE, Cut, Drop, HttpError, Nonsense, Stall, StandIn
 
 __all__ = [
+    "FIREWALL",
+    "OUTAGE",
     "Anthropic",
     "Cut",
     "Drop",
@@ -28,6 +31,7 @@ __all__ = [
     "Output",
     "Say",
     "Stall",
+    "Stopped",
     "StreamError",
     "Think",
     "Tool",
@@ -134,6 +138,8 @@ class Anthropic(StandIn):
         content = [t.block(_tools(body)) for t in (turns if isinstance(turns, list) else [turns])]
         with self.lock:
             message = message_of(body["model"], content, self._till.charge(body, content))
+        if isinstance(entry, Stopped):
+            message |= {"stop_reason": entry.reason, "stop_details": entry.details}
         self.stopping.wait(self._reply_seconds)
         if not body.get("stream"):
             exchange.send(200, message, cut=cut)

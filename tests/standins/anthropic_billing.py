@@ -9,6 +9,7 @@ PRICES = {
     "claude-sonnet-5": (2, 10, 2.5, 4, 0.2),
     "claude-haiku-4-5": (1, 5, 1.25, 2, 0.1),
     "claude-sonnet-5-6": (2, 10, 2.5, 4, 0.1),
+    "claude-opus-5-6": (4, 20, 5, 8, 0.2),
     "claude-haiku-5-5": (0.1, 0.5, 0.125, 0.2, 0.01),
 }
 _TOOL_PREAMBLE_TOKENS = 350

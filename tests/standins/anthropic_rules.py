@@ -7,6 +7,7 @@ from tests.standins.server import refusal
 
 MESSAGES, COUNT = "/v1/messages", "/v1/messages/count_tokens"
 
+_PER_TURN_BETA = "per-turn-control-2026-07-01"
 _COUNT_FIELDS = {
     *("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config"),
     *("context_management", "mcp_servers", "cache_control", "speed"),
@@ -37,6 +38,9 @@ def refusal_of(request, key, oauth_token, count_tokens):
         return refusal(404, f"model: {body.get('model')}")
     if unknown := body.keys() - (_FIELDS if path == MESSAGES else _COUNT_FIELDS):
         return refusal(400, f"{min(unknown)}: Extra inputs are not permitted")
+    betas = headers.get("anthropic-beta", "").split(",")
+    if any("output_config" in m for m in body["messages"]) and _PER_TURN_BETA not in betas:
+        return refusal(400, "messages.output_config: Extra inputs are not permitted")
     if path == COUNT:
         return None
     problem = _settings_problem(body) or _conversation_problem(body["messages"])

@@ -66,6 +66,17 @@ class StreamError:
     message: str = "Overloaded"
 
 
+@dataclass
+class Stopped:
+    """A reply that the service ends for `reason`, such as "refusal"."""
+
+    reason: str
+    details: dict | None = None
+
+    def block(self, tools):
+        return {"type": "text", "text": "I will start by"}
+
+
 def message_of(model, content, usage):
     calls_tool = any(block["type"] == "tool_use" for block in content)
     return {
@@ -90,6 +101,7 @@ def events_of(message):
         events += [{"type": "content_block_delta", "index": index, "delta": d} for d in deltas]
         events.append({"type": "content_block_stop", "index": index})
     stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    stop["stop_details"] = message.get("stop_details")
     final = {"input_tokens": None, "output_tokens": usage["output_tokens"]}
     events.append({"type": "message_delta", "delta": stop, "usage": final})
     return [*events, {"type": "message_stop"}]

@@ -19,6 +19,16 @@ class HttpError:
     body: object = None  # Sent in place of the service's usual error.
 
 
+# An overload that is to last longer than anyone waits, so that a test of it is quick.
+OUTAGE = HttpError(529, "Overloaded", retry_after=3600)
+FIREWALL = HttpError(
+    403,
+    retry_after=None,
+    headers={"content-type": "text/html"},
+    body=b"<!DOCTYPE html>\n<html><head><title>Attention Required!</title></head></html>",
+)
+
+
 class Cut:
     """A reply that starts well, and whose connection then closes."""
 

@@ -54,9 +54,11 @@ class Agent:
 
 
 @contextlib.asynccontextmanager
-async def open_account(api, cap=2.0, *, kind="api_key", secret=None, url=None):
+async def open_account(api, cap=2.0, *, kind="api_key", secret=None, url=None, on_wait=len):
     secret = secret or (api.key if kind == "api_key" else api.oauth_token)
-    account = Account(url or api.url, ClaudeKey(kind, SecretStr(secret)), cap, lambda usd: None)
+    account = Account(
+        url or api.url, ClaudeKey(kind, SecretStr(secret)), cap, lambda usd: None, on_wait
+    )
     async with contextlib.aclosing(account):
         yield account
 

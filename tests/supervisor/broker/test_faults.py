@@ -2,15 +2,26 @@ import itertools
 import json
 import socket
 
+import httpx
 import pytest
 import trio
 
 from supervisor.broker import outage, upstream
 from supervisor.broker.failures import ClaudeDownError, KeyRefusedError, TransientError
-from tests.standins.anthropic import Anthropic, Cut, Drop, HttpError, Nonsense, Stall, StreamError
+from tests.standins.anthropic import (
+    FIREWALL,
+    Anthropic,
+    Cut,
+    Drop,
+    HttpError,
+    Nonsense,
+    Stall,
+    StreamError,
+)
 from tests.supervisor.broker.calls import open_account, open_agent, spent
 
 SPEND_LIMIT = {"error": {"message": "m", "details": {"error_code": "enforced_spend_limit_reached"}}}
+OWN_LIMIT = "You have reached your specified API usage limits."
 
 
 @pytest.fixture
@@ -56,11 +67,16 @@ async def test_a_call_whose_fate_is_unknown_is_retried_and_costs_its_worst_case(
         (HttpError(307, headers={"location": "/v1/messages"}), ClaudeDownError, 1, "BASE_URL"),
         (HttpError(500, headers={"x-should-retry": "false"}), ClaudeDownError, 1, "500"),
         (HttpError(429, retry_after=3600), ClaudeDownError, 1, "in 3600 seconds"),
-        (HttpError(529, "Overloaded"), ClaudeDownError, 6, "529: Overloaded"),
+        (HttpError(400, OWN_LIMIT), KeyRefusedError, 1, "raise its spend limit"),
+        (HttpError(400, "Your credit balance is too low."), KeyRefusedError, 1, "add credit"),
+        (FIREWALL, ClaudeDownError, 1, "firewall or proxy blocked the call to Claude (403: a web"),
+        (Nonsense(), ClaudeDownError, 6, 'a web page, "Sign in to this network"'),
         (Cut(), ClaudeDownError, 6, "6 attempts"),
     ],
 )
-async def test_a_lasting_failure_stops_the_turn_with_its_cause(fault, error, attempts, words):
+async def test_a_lasting_failure_stops_the_turn_with_its_cause(
+    fault, error, attempts, words, no_backoff
+):
     with Anthropic(itertools.repeat(fault)) as api:
         async with open_account(api) as account, open_agent(account) as agent:
             await agent.talk_until_stopped()
@@ -80,11 +96,13 @@ async def test_a_service_that_cannot_be_reached_costs_nothing(no_backoff):
     assert spent(account) == 0
 
 
-async def test_a_rejected_request_is_the_agents_to_mend():
+async def test_a_rejected_request_is_the_agents_to_fix():
     with Anthropic([HttpError(400, "prompt is too long")]) as api:
         async with open_account(api) as account, open_agent(account) as agent:
             assert (await agent.call()).json()["error"]["message"] == "prompt is too long"
+            assert "filled the model's context window" in agent.turn.problem.cause
             assert (await agent.call()).status_code == 200
+            assert agent.turn.problem is None
 
 
 ESCAPED_KEY = "".join(f"\\u{ord(character):04x}" for character in Anthropic.key)
@@ -105,25 +123,59 @@ async def test_an_error_that_quotes_the_key_never_passes_it_on(fault):
         async with open_account(api) as account, open_agent(account) as agent:
             response = await agent.call()
     seen = json.dumps([response.text, dict(response.headers)] if response else [])
-    reported = f"{agent.turn.stop} {agent.turn.complaint}"
+    reported = f"{agent.turn.stop} {agent.turn.problem}"
     assert "[key]" in reported
     assert api.key not in seen + reported
     assert "u0073" not in seen
 
 
-async def waits(retry_after, attempt_seconds=0):
-    failures, seen = outage.Outage(), []
-    with pytest.raises(ClaudeDownError):
-        while True:
-            await trio.sleep(attempt_seconds)
-            seen.append(failures.wait_after(TransientError("", retry_after)))
-            await trio.sleep(seen[-1])
-    return seen
+async def test_a_long_overload_is_ridden_out_shown_and_free(no_backoff, monkeypatch):
+    monkeypatch.setattr(outage, "_LATER_WAIT_SECONDS", 0.001)
+    heard = []
+    with Anthropic([HttpError(529, "Overloaded")] * 25) as api:
+        async with open_account(api, on_wait=heard.append) as account, open_agent(account) as agent:
+            assert "Done." in (await agent.call()).text
+    assert heard[0].startswith("Waiting for Claude")
+    assert heard[0].endswith("(529: Overloaded).")
+    assert spent(account) == pytest.approx(api.bill_usd)
+
+
+async def waits(retry_after, attempt_seconds=0, heard=None, **kind):
+    failures, seen = outage.Outage("Claude", ([] if heard is None else heard).append), []
+    while True:
+        await trio.sleep(attempt_seconds)
+        if (wait := failures.wait_after(TransientError("529", retry_after, **kind))) is None:
+            return seen
+        seen.append(wait)
+        await trio.sleep(wait)
+
+
+@pytest.mark.parametrize("retry_after", [None, 0, 1, 20, 59, 60, 300])
+async def test_five_minutes_are_waited_whatever_the_service_asks(retry_after, autojump_clock):
+    heard = []
+    seen = await waits(retry_after, heard=heard)
+    assert 300 <= sum(seen) <= 365
+    assert min(seen) >= (retry_after or 0)
+    assert len(seen) <= 25
+    assert 1 <= len(heard) <= 11
 
 
 async def test_patience_is_bounded(autojump_clock):
-    assert await waits(None) == [0.5, 1, 2, 4, 8]
-    assert await waits(None, attempt_seconds=60) == [0.5, 1]
-    assert await waits(20) == [20, 20, 20]
-    assert await waits(60) == [60]
-    assert await waits(66) == []
+    assert await waits(None, few_tries=True) == [0.5, 1, 2, 4, 8]
+    assert await waits(None, attempt_seconds=300) == [0.5, 1]
+    assert await waits(366) == []
+
+
+async def test_a_stream_may_be_as_silent_as_claude_code_allows(monkeypatch):
+    allowed, send = [], httpx.AsyncClient.send
+
+    def note_the_timeout(client, request, **options):
+        if "x-api-key" in request.headers:
+            allowed.append(request.extensions["timeout"]["read"])
+        return send(client, request, **options)
+
+    monkeypatch.setattr(httpx.AsyncClient, "send", note_the_timeout)
+    with Anthropic() as api:
+        async with open_account(api) as account, open_agent(account) as agent:
+            await agent.call()
+    assert allowed == [300]

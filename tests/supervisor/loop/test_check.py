@@ -7,7 +7,7 @@ import os
 import pytest
 
 from tests.project import BUGGY, CHECK, FIXED, GOOD_CHANGE, NEW_TEST, a_test
-from tests.standins.anthropic import Anthropic, Findings, HttpError, Say
+from tests.standins.anthropic import OUTAGE, Anthropic, Findings, Say
 from tests.standins.jev import Jev
 
 
@@ -111,7 +111,7 @@ def test_an_unaffordable_review_is_escalated(project):
 
 def test_a_judge_that_goes_down_is_escalated(project):
     project.propose(GOOD_CHANGE)
-    jev = Jev(faults=itertools.chain([None], itertools.repeat(HttpError(503))))
+    jev = Jev(faults=itertools.chain([None], itertools.repeat(OUTAGE)))
     judged(project, jev=jev).expect("escalated", "judge gave no answer")
 
 

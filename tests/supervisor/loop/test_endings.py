@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from tests.project import GOOD_CHANGE, NEW_TEST, a_round, shell, wait_until, writes
-from tests.standins.anthropic import HttpError, Say, Stall
+from tests.standins.anthropic import OUTAGE, Say, Stall
 
 
 def strike(project, fixer_before, blow, *flags):
@@ -55,7 +55,7 @@ def test_an_unfinished_round_is_kept(project, blow, cause):
 
 
 def test_an_outage_keeps_the_work(project):
-    result = project.run(itertools.chain([writes(NEW_TEST)], itertools.repeat(HttpError(529))))
+    result = project.run(itertools.chain([writes(NEW_TEST)], itertools.repeat(OUTAGE)))
     assert project.changed_on(result.expect("error", "529").record["branch"]) == [*NEW_TEST]
 
 

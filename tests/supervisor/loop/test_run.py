@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.project import CHECK, FIXED, GOOD_CHANGE, NEW_TEST, a_round, shell, writes
-from tests.standins.anthropic import Anthropic, Findings, HttpError, Say, Stall, Tool
+from tests.standins.anthropic import OUTAGE, Anthropic, Findings, Say, Stall, Tool
 from tests.standins.jev import Jev
 
 RULES = [
@@ -66,7 +66,7 @@ def test_a_vague_issue_costs_no_claude_call(project):
 
 
 def test_with_the_judge_down_at_intake_no_fixer_runs(project):
-    result = project.run(jev=Jev(faults=itertools.repeat(HttpError(529))))
+    result = project.run(jev=Jev(faults=itertools.repeat(OUTAGE)))
     assert result.expect("escalated", "judge gave no answer").api.requests == []
 
 

@@ -11,7 +11,17 @@ import trio
 from supervisor.broker import outage
 from supervisor.errors import RunError
 from supervisor.models import FixerTurn
-from tests.standins.anthropic import Anthropic, Cut, HttpError, Say, StreamError, Think, Tool
+from tests.standins.anthropic import (
+    OUTAGE,
+    Anthropic,
+    Cut,
+    HttpError,
+    Say,
+    Stopped,
+    StreamError,
+    Think,
+    Tool,
+)
 from tests.standins.anthropic_billing import prompt_of
 from tests.supervisor.models.rig import HAIKU, REPO, open_rig, task
 
@@ -126,12 +136,39 @@ async def test_the_repositorys_settings_do_nothing_and_the_jail_holds_no_key():
 async def test_passing_faults_are_ridden_out_and_an_outage_is_an_error(monkeypatch):
     monkeypatch.setattr(outage, "_BACKOFF_SECONDS", (0,) * 5)
     passing = [HttpError(429), Cut(), StreamError(), Say("Got through.")]
-    with Anthropic(itertools.chain(passing, itertools.repeat(HttpError(529)))) as api:
+    with Anthropic(itertools.chain(passing, [HttpError(529)] * 5, [OUTAGE])) as api:
         async with open_rig(api) as rig, rig.fixer() as fixer:
             assert await fixer.begin(task()) == FixerTurn("Got through.", "done")
             with pytest.raises(RunError, match=r"unavailable after 6 attempts \(529"):
                 await fixer.revise("Again.")
     assert len(api.requests) == 10
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-5-6", "claude-opus-5-6", "claude-haiku-5-5"])
+async def test_a_current_model_needs_no_second_try_and_its_refusal_is_named(model, caplog):
+    caplog.set_level("DEBUG", "supervisor.broker")
+    declined = Stopped("refusal", {"type": "refusal", "category": "cyber", "explanation": None})
+    with Anthropic([Tool("shell", command="x"), Say("Done."), declined]) as api:
+        async with open_rig(api, fixer_model=model) as rig, rig.fixer() as fixer:
+            assert (await fixer.begin(task())).stop == "done"
+            with pytest.raises(RunError, match=r"declined the task.*\(cyber\): look for"):
+                await fixer.revise("Go on.")
+    assert "the broker refused" not in caplog.text
+    assert [(r.status, r.body["model"]) for r in api.requests] == [(200, model)] * 3
+    first = api.requests[0].body
+    assert first["messages"][-1]["output_config"] == {"effort": "high"}
+    assert all(tool["eager_input_streaming"] for tool in first["tools"])
+
+
+async def test_a_full_context_is_named():
+    too_long = HttpError(400, "prompt is too long: 1000321 tokens > 1000000 maximum")
+    cut_off = Stopped("model_context_window_exceeded")
+    now = {}
+    with Anthropic(itertools.repeat(lambda _: now["reply"]), judge_script=[too_long] * 9) as api:
+        async with open_rig(api) as rig, rig.fixer() as fixer:
+            for now["reply"] in cut_off, too_long:
+                with pytest.raises(RunError, match=r"filled the model's context window.*split"):
+                    await fixer.begin(task())
 
 
 async def test_a_refused_key_is_an_error_at_once():

@@ -6,12 +6,13 @@ import pytest
 from pydantic import SecretStr
 
 from gates.questions import INTAKE, PRE_CHECK, STATE_BYTES, finding_questions
+from supervisor.broker import outage
 from supervisor.errors import JudgeDownError, RunError
 from supervisor.keys import Keys
 from supervisor.models import jev as jev_client
 from supervisor.models import open_judge
 from supervisor.settings import Settings
-from tests.standins.anthropic import Anthropic, Output
+from tests.standins.anthropic import FIREWALL, OUTAGE, Anthropic, Output
 from tests.standins.jev import Cut, Drop, HttpError, Jev, Nonsense, Stall
 from tests.supervisor.models.rig import HAIKU, open_rig
 
@@ -71,13 +72,32 @@ def reply(answers):
     ],
 )
 async def test_jev_is_down_when_it_gives_no_valid_answer(fault, monkeypatch):
+    monkeypatch.setattr(outage, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(outage, "_BACKOFF_SECONDS", (0,) * 5)
     if isinstance(fault, Stall):
-        monkeypatch.setattr(jev_client, "_PATIENCE_SECONDS", 0.2)
+        monkeypatch.setattr(jev_client, "_ATTEMPT_SECONDS", 0.1)
     with Jev(faults=itertools.repeat(fault)) as jev, pytest.raises(JudgeDownError) as down:
         async with judge_of(jev) as judge:
             await judge.ask(STATE, finding_questions([0]))
     assert jev.key not in str(down.value)
     assert judge.model is None
+
+
+async def test_a_long_overload_of_jev_is_ridden_out_and_shown(monkeypatch):
+    monkeypatch.setattr(outage, "_LATER_WAIT_SECONDS", 0.001)
+    heard = []
+    with Jev(faults=[HttpError(529)] * 20) as jev:
+        judge = jev_client.JevJudge(jev.url, SecretStr(jev.key), "jev-latest", heard.append)
+        async with contextlib.aclosing(judge):
+            assert await judge.ask(STATE, INTAKE)
+    assert heard[0].startswith("Waiting for Jev")
+
+
+async def test_a_firewalls_page_is_not_a_refused_key():
+    with Jev(faults=[FIREWALL]) as jev:
+        async with judge_of(jev) as judge:
+            with pytest.raises(JudgeDownError, match=r"firewall.*Attention Required"):
+                await judge.ask(STATE, INTAKE)
 
 
 async def test_a_refused_typesafe_key_is_an_error_at_once():
@@ -89,7 +109,7 @@ async def test_a_refused_typesafe_key_is_an_error_at_once():
 
 async def test_claude_judges_without_a_typesafe_key():
     not_offered = Output({"answers": {"finding_0": {"maybe": 1.0}}})
-    faults = [not_offered, Output({"answers": {}}), *[HttpError(529)] * 6, HttpError(401)]
+    faults = [not_offered, Output({"answers": {}}), OUTAGE, HttpError(401)]
     with Anthropic(judge=ANSWERS, judge_script=[None] * 3 + faults) as api:
         async with (
             open_rig(api, kind="login", max_cost_usd=0.2) as rig,
