@@ -1,0 +1,118 @@
+"""How a Node package is installed and tested."""
+
+import posixpath
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from gates.languages.javascript.scripts import Script, scripts_with_tests
+from gates.languages.project import CannotTellError, Commands, Project, table
+
+_TEST_FILE = re.compile(
+    r"((^|/)(tests?|specs?|__tests__)/.*|(^|[/._-])(tests?|spec)([._-][\w.-]*)?)"
+    r"\.([cm]?[jt]sx?|coffee)$"
+)
+_IMPORT = re.compile(r"""(?:from|require\(|import\(?)\s*["'](\.[^"'\n]*)["']""")
+_LOCK_FILES = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
+_PNPM_FOR_LOCK_FORMAT = {"5": "7", "6": "8"}
+_RUN_A_PROGRAM = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bunx"}
+
+
+@dataclass(frozen=True)
+class _Manager:
+    """The package manager, the npm package that provides it, and its install command."""
+
+    name: str
+    package: str
+    install: str
+
+
+def detect(project: Project) -> Commands | None:
+    if "package.json" not in project.paths:
+        return None
+    package = table(project.data("package.json"))
+    scripts = {name: s for name, s in table(package, "scripts").items() if isinstance(s, str)}
+    candidates = scripts_with_tests(scripts)
+    if not candidates:
+        raise CannotTellError("no script in package.json runs a test runner that is known here")
+    test_files = sorted(filter(_TEST_FILE.search, project.paths))
+    if not test_files:
+        raise CannotTellError("package.json has a test script, but there is no test file")
+    manager = _manager(project, package)
+    script, check, why = _test_command(candidates, manager)
+    builds = any(re.search(r"\b(tsc|build|rollup|tsup|babel)\b", step) for step in script.steps)
+    if "build" in scripts and not builds and _tests_need_a_build(project, package, test_files):
+        check = f"{manager.name} run build && {check}"
+        why += ", whose tests load what `build` makes"
+
+    setup = []
+    if manager.name != "npm" and not project.installed.has_program(manager.name):
+        setup.append(f"npm install --global {shlex.quote(manager.package)}")
+    wanted = [*table(package, "dependencies"), *table(package, "devDependencies")]
+    has = project.installed.has_path
+    if wanted and all(has(f"{project.folder}node_modules/{name}") for name in wanted):
+        why += ", and node_modules holds the dependencies"
+    elif wanted or "workspaces" in package or manager.name != "npm":
+        setup.append(manager.install)
+    return Commands(tuple(setup), check, why)
+
+
+def _test_command(candidates: list[Script], manager: _Manager) -> tuple[Script, str, str]:
+    usable = [script for script in candidates if not script.watches and not script.goes_online]
+    if usable:
+        script = min(usable, key=lambda each: each.needs_a_browser)
+        has_shortcut = script.name == "test" and manager.name != "bun"
+        check = f"{manager.name} {'' if has_shortcut else 'run '}{shlex.quote(script.name)}"
+        if re.search(r"\b(react-scripts|craco) test", " ".join(script.steps)):
+            check = f"CI=true {check}"  # Without it they watch.
+        elif re.fullmatch(r"ng test[^;&|]*", script.text):
+            check += f"{' --' if manager.name == 'npm' else ''} --watch=false"
+        return script, check, f"package.json has the script `{script.name}`"
+    script = candidates[0]
+    fault = "watches for changes" if script.watches else "needs the network"
+    if not (step := script.runner_alone()):
+        raise CannotTellError(f"the script `{script.name}` in package.json {fault}")
+    variables, program = re.findall(r"(?s)^((?:\w+=\S* +)*)(?:npx )?(.*)", step)[0]
+    launcher = "" if program.startswith("node ") else f"{_RUN_A_PROGRAM[manager.name]} "
+    why = f"the script `{script.name}` in package.json {fault}, so its runner is called directly"
+    return script, f"{variables}{launcher}{program}", why
+
+
+def _manager(project: Project, package: dict[str, Any]) -> _Manager:
+    locked = [name for file, name in _LOCK_FILES.items() if file in project.paths]
+    declared = re.match(r"(npm|pnpm|yarn|bun)@(\d[\w.-]*)", str(package.get("packageManager")))
+    name = declared[1] if declared else locked[0] if locked else "npm"
+    version = declared[2] if declared else None
+    frozen = " --frozen-lockfile" if name in locked else ""
+    if name == "npm":
+        return _Manager(name, name, "npm ci" if frozen else "npm install --no-package-lock")
+    if name == "pnpm":
+        lock_format = re.match(r"lockfileVersion: '?(\d+)", project.text("pnpm-lock.yaml"))
+        version = version or _PNPM_FOR_LOCK_FORMAT.get(lock_format[1] if lock_format else "", "10")
+    elif name == "yarn":
+        version = version or ("4" if ".yarnrc.yml" in project.paths else "1")
+        if not version.startswith("1"):
+            immutable = " --immutable" if frozen else ""
+            return _Manager(name, f"@yarnpkg/cli-dist@{version}", f"yarn install{immutable}")
+    return _Manager(name, f"{name}@{version or 'latest'}", f"{name} install{frozen}")
+
+
+def _tests_need_a_build(project: Project, package: dict[str, Any], test_files: list[str]) -> bool:
+    """Whether a test imports a folder that is not committed, by its path or as the package."""
+    main = posixpath.normpath(str(package.get("main", "index.js")))
+    by_name = re.compile(rf"""(from|require\()\s*["']{re.escape(str(package.get("name")))}["']""")
+    imported = set()
+    for path, text in project.sample(test_files).items():
+        folder = posixpath.dirname(path)
+        imported |= {posixpath.normpath(posixpath.join(folder, n)) for n in _IMPORT.findall(text)}
+        imported |= {"."} if by_name.search(text) else set()
+    folders = {(main if path == "." else path).partition("/")[0] for path in imported}
+    return bool(folders & {"dist", "build", "lib", "out", "cjs", "esm"} - project.top_folders)

@@ -1,0 +1,105 @@
+"""What detection is given, and what it gives back: the protocol of each language's `project.py`."""
+
+import functools
+import json
+import tomllib
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+# Enough to tell what kind of tests a project has, however large it is.
+_MOST_SAMPLED = 200
+
+
+@dataclass(frozen=True)
+class PythonEnvironment:
+    """A place where Python packages are installed already."""
+
+    folder: str | None  # From the repository's root, or None for the Python on PATH.
+    packages: frozenset[str]
+    # The repository's folders that are installed in it, and whether each is editable.
+    projects: Mapping[str, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Installed:
+    """What the user's machine and checkout hold. By default nothing, as in a fresh clone."""
+
+    has_program: Callable[[str], bool] = lambda name: False
+    has_path: Callable[[str], bool] = lambda path: False  # From the repository's root.
+    python_environments: Sequence[PythonEnvironment] = ()
+
+
+@dataclass(frozen=True)
+class Project:
+    """The files of one folder of the base commit. Paths are relative to that folder."""
+
+    paths: Collection[str]
+    # Takes paths from the repository's root. It leaves out what is missing or too large.
+    read_files: Callable[[Sequence[str]], Mapping[str, str]]
+    installed: Installed = Installed()
+    # The user's own `setup`, which the test command has to fit.
+    given_setup: Sequence[str] | None = None
+    folder: str = ""  # Empty, or with a slash at its end.
+
+    def within(self, name: str) -> "Project":
+        inside = {p.removeprefix(f"{name}/") for p in self.paths if p.startswith(f"{name}/")}
+        return replace(self, paths=inside, folder=f"{self.folder}{name}/")
+
+    @functools.cached_property
+    def top_folders(self) -> frozenset[str]:
+        return frozenset(path.partition("/")[0] for path in self.paths if "/" in path)
+
+    def text(self, path: str) -> str:
+        return self.sample([path]).get(path, "")
+
+    def sample(self, paths: Iterable[str]) -> dict[str, str]:
+        """The texts of the first of these files that exist."""
+        wanted = [path for path in paths if path in self.paths][:_MOST_SAMPLED]
+        texts = self.read_files([self.folder + path for path in wanted]) if wanted else {}
+        return {path.removeprefix(self.folder): text for path, text in texts.items()}
+
+    def data(self, path: str) -> Any:
+        """A JSON or TOML file's content, or None if there is no such file."""
+        if not (text := self.text(path)):
+            return None
+        try:
+            return json.loads(text) if path.endswith(".json") else tomllib.loads(text)
+        except (ValueError, RecursionError):
+            raise CannotTellError(f"{path} cannot be parsed") from None
+
+
+@dataclass(frozen=True)
+class Commands:
+    """How a project is installed and tested, and what in its files says so."""
+
+    setup: tuple[str, ...]
+    check: str
+    why: str
+
+
+class CannotTellError(Exception):
+    """The project is in this language, but shows no command that is sure to run a test."""
+
+
+class Detector(Protocol):
+    """A language's `project` module."""
+
+    def detect(self, project: Project) -> Commands | None:
+        """None if the project is not in this language. May raise `CannotTellError`."""
+
+
+def table(data: Any, *keys: str) -> dict[str, Any]:
+    """The table under `keys`. Manifests are anyone's, so what has another shape counts as empty."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, dict) else {}
+
+
+def strings(value: Any) -> list[str]:
+    """The texts in a list, or the lines of a text, less blanks and comments."""
+    entries = value.splitlines() if isinstance(value, str) else value
+    if not isinstance(entries, list | tuple):
+        return []
+    texts = (entry.partition(" #")[0].strip() for entry in entries if isinstance(entry, str))
+    return [text for text in texts if text and not text.startswith("#")]

@@ -1,0 +1,123 @@
+"""Which runner a Python project's tests are written for, and the arguments that reach them."""
+
+import fnmatch
+import posixpath
+import re
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from gates.languages.project import CannotTellError, Project, strings
+from gates.languages.python.declared import Declared
+
+_TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_tests?)\.py$|(^|/)tests?/[^/]*\.py$")
+_ASIDE = re.compile(
+    r"(\..*|docs?|examples?|samples?|bench(marks?)?|scripts|tools|vendor|third_party|fuzz\w*)/"
+)
+_TEST = re.compile(r"(?m)^[ \t]*(async )?def test")
+_PYTEST_STYLE = re.compile(r"(?m)^((async )?def test|(import|from) pytest\b|class Test\w*(\(\))?:)")
+_PYTEST_NAMES = ("test_*.py", "*_test.py")
+# What an option, a mark or an import in the tests calls for, where no file may declare it.
+_IMPLIED = {
+    "pytest-cov": r"--cov\b",
+    "pytest-xdist": r"addopts.*(-n ?(auto|\d)|--numprocesses)",
+    "pytest-asyncio": r"asyncio_mode|mark\.asyncio",
+    "pytest-timeout": r"--timeout\b|'timeout':",
+    "pytest-mock": r"def test\w*\([^)]{0,200}\bmocker\b",
+    "pytest-django": r"'(?i:django_settings_module)':|mark\.django_db",
+    **{
+        name: rf"(?m)^(import|from) {name}\b"
+        for name in ("hypothesis", "mock", "freezegun", "parameterized", "responses")
+    },
+}
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A test command, as the arguments of `python`."""
+
+    runner: str
+    arguments: str
+    packages: tuple[str, ...] = ()  # Those that the command or the tests are seen to need.
+    variables: str = ""  # Assignments that go before the command.
+
+
+def find_suite(project: Project, declared: Declared, packages: Collection[str]) -> Suite:
+    """`packages` are the names of all that the project declares for its tests."""
+    options = declared.pytest_options
+    patterns = " ".join(strings((options or {}).get("python_files"))).split()
+    named = (p for p in project.paths if _TEST_FILE.search(p) or _is_named(p, patterns))
+    candidates = sorted(named, key=lambda path: (bool(_ASIDE.match(path)), path))
+    texts = project.sample(candidates)
+    tests = [path for path, text in texts.items() if _TEST.search(text) and not _ASIDE.match(path)]
+    if not tests:
+        raise CannotTellError("no Python file with a test's name holds a test")
+    evidence = "\n".join([str(options), *(texts[path] for path in texts if not _ASIDE.match(path))])
+    implied = tuple(name for name, sign in _IMPLIED.items() if re.search(sign, evidence))
+    variables = _django_settings(declared)
+
+    if "pytest-django" not in (*packages, *implied) and (django := _django(project, declared)):
+        return Suite("Django's runner", django, ("django", *implied), variables)
+    is_for_pytest = (
+        options is not None
+        or "pytest" in packages
+        or any(re.search(r"\bpy\.?test\b", command) for command in declared.tox("commands"))
+        or any(_PYTEST_STYLE.search(texts[path]) for path in tests)
+    )
+    if not is_for_pytest and (discover := _unittest_discovery(project, tests)):
+        return Suite("unittest", discover, implied, variables)
+    paths = _pytest_paths(declared, patterns or _PYTEST_NAMES, candidates, tests)
+    return Suite("pytest", shlex.join(["-m", "pytest", *paths]), ("pytest", *implied), variables)
+
+
+def _is_named(path: str, patterns: Collection[str]) -> bool:
+    return any(fnmatch.fnmatchcase(f"/{path}", f"*/{pattern}") for pattern in patterns)
+
+
+def _pytest_paths(
+    declared: Declared, patterns: Collection[str], candidates: list[str], tests: list[str]
+) -> list[str]:
+    """None, where pytest finds the tests by itself and nothing else."""
+    found = [path for path in tests if _is_named(path, patterns)]
+    if not found:
+        return [f"./{path}" for path in tests]
+    if (declared.pytest_options or {}).get("testpaths"):
+        return []
+    if any(_ASIDE.match(path) and _is_named(path, patterns) for path in candidates):
+        return sorted({f"./{path.partition('/')[0]}" for path in found})
+    return []
+
+
+def _unittest_discovery(project: Project, tests: list[str]) -> str | None:
+    """unittest passes when it finds nothing, and looks only in packages. So it must reach all."""
+
+    def reaches(start: str, path: str) -> bool:
+        folder = posixpath.dirname(path)
+        while folder != start and f"{folder}/__init__.py" in project.paths:
+            folder = posixpath.dirname(folder)
+        return folder == start and posixpath.basename(path).startswith("test")
+
+    for start in ("", posixpath.commonpath([posixpath.dirname(path) for path in tests])):
+        if all(reaches(start, path) for path in tests):
+            return "-m unittest discover" + (f" -s {shlex.quote(start)}" if start else "")
+    return None
+
+
+def _django(project: Project, declared: Declared) -> str | None:
+    for command in declared.tox("commands"):
+        words = re.sub(r"\{posargs:?([^}]*)\}", r"\1", command)
+        if run := re.search(r"(?:django-admin|-m django) (test\b[\w .=/-]*)$", words):
+            return f"-m django {run[1].strip()}"
+        run = re.search(r"(?:\./)?([\w/]*(?:manage\.py test|runtests\.py))([\w .=/-]*)$", words)
+        if run and "django" in project.text(run[1].split()[0]):
+            return (run[1] + run[2]).strip()
+    for script, arguments in (("manage.py", "manage.py test"), ("runtests.py", "runtests.py")):
+        if "django" in project.text(script):
+            return arguments
+    return None
+
+
+def _django_settings(declared: Declared) -> str:
+    lines = "\n".join([*declared.tox("setenv"), *declared.tox("set_env")])
+    module = re.search(r"(?m)^DJANGO_SETTINGS_MODULE *= *([\w.]+)$", lines)
+    return f"DJANGO_SETTINGS_MODULE={module[1]} " if module else ""
