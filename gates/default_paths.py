@@ -5,7 +5,7 @@ PROTECTED = (
     *(".buildkite/**", "Jenkinsfile*", "azure-pipelines*.{yml,yaml}", ".azure-pipelines/**"),
     *("bitbucket-pipelines.yml", ".drone.yml", ".woodpecker.{yml,yaml}", ".woodpecker/**"),
     *("{,.}appveyor.yml", ".cirrus.yml", ".semaphore/**", ".teamcity/**", ".gitea/**"),
-    *(".forgejo/**", "cloudbuild.{yml,yaml}", "buildspec.yml", ".ci/**"),
+    *(".forgejo/**", "cloudbuild.{yml,yaml}", "buildspec.yml", ".ci/**", "/.agent-gate.toml"),
 )
 
 TESTS = (

@@ -59,10 +59,14 @@ _Model = Annotated[str, Field(pattern=r"^[\w.:@/-]{1,100}$")]
 
 
 class Settings(BaseModel):
+    """All that a run can be told. `supervisor.project.reader` gathers them."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     checks: _Commands = Field(
-        min_length=1, max_length=50, description="Shell commands that must pass."
+        min_length=1,
+        max_length=50,
+        description="Shell commands that must pass; by default, detected.",
     )
     setup: _Commands = Field((), description="Shell commands that install dependencies.")
     check_timeout_minutes: float = Field(15, gt=0, le=360, description="Time limit of a command.")
@@ -112,18 +116,37 @@ def parse_settings(values: Mapping[str, Any]) -> Settings:
     try:
         return Settings.model_validate({k: v for k, v in values.items() if v is not None})
     except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        if name == "checks" and first["type"] in ("missing", "too_short"):
+        name = str(error.errors()[0]["loc"][0])
+        if _lacks_checks(error):
             raise RunError(
                 "No check is given: set `checks` (--check) to the command that runs your tests."
             ) from None
-        if first["type"] == "value_error":
-            problem = first["msg"].removeprefix("Value error, ")
-        else:
-            wanted = first["msg"].replace("Input", "it").partition(", unable")[0]
-            problem = f"{wanted}, but is {first['input']!r:.60}"
-        raise RunError(f"`{name}` ({flag_of(name)}) is not valid: {problem}.") from None
+        raise _not_valid(error, f"({flag_of(name)})") from None
+
+
+def parse_value(name: str, value: Any, where: str) -> Any:
+    """One setting's value by itself. `where` tells the user where a bad one was given."""
+    try:
+        return getattr(Settings.model_validate({"checks": "true", name: value}), name)
+    except ValidationError as error:
+        if _lacks_checks(error):
+            return ()
+        raise _not_valid(error, where) from None
+
+
+def _lacks_checks(error: ValidationError) -> bool:
+    first = error.errors()[0]
+    return first["loc"][0] == "checks" and first["type"] in ("missing", "too_short")
+
+
+def _not_valid(error: ValidationError, where: str) -> RunError:
+    first = error.errors()[0]
+    if first["type"] == "value_error":
+        problem = first["msg"].removeprefix("Value error, ")
+    else:
+        wanted = first["msg"].replace("Input", "it").partition(", unable")[0]
+        problem = f"{wanted}, but is {first['input']!r:.60}"
+    return RunError(f"`{first['loc'][0]}` {where} is not valid: {problem}.")
 
 
 def flag_of(setting: str) -> str:
