@@ -1,10 +1,11 @@
-"""The folder that holds a run's copies and sockets, and is gone when the run is."""
+"""The folder that holds a run's copies and sockets, and is removed when the run ends."""
 
 import contextlib
 import fcntl
 import itertools
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -18,9 +19,13 @@ from supervisor.system_tools import run_tool
 REMOVE_SCRIPT = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
 _PREFIX = "agent-gate-scratch-"
 _RESERVE_BYTES = 32 * 1024**2
+# Small copies are gone by then. Large ones can take a minute, which nobody should wait for.
+_SECONDS_FOR_REMOVAL = 0.1
 
 
 class Scratch:
+    """A run's temporary folder."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._numbers = itertools.count(1)
@@ -47,7 +52,7 @@ def jail_folder(path: Path) -> Path:
 
 @contextlib.asynccontextmanager
 async def open_scratch() -> AsyncIterator[Scratch]:
-    """Removing large copies takes long, so report and publish before leaving the block."""
+    """A new folder, locked for as long as it is in use or being removed."""
     # Not /tmp by default: it is often in memory, and the copies are large.
     parent = Path(os.environ.get("TMPDIR") or "/var/tmp").resolve()
     try:
@@ -59,19 +64,43 @@ async def open_scratch() -> AsyncIterator[Scratch]:
     try:
         yield Scratch(path)
     finally:
-        with trio.CancelScope(shield=True):
-            async with trio.open_nursery() as nursery:
-                for child in (*path.glob("copy-*"), *path.glob("layer-*")):
-                    nursery.start_soon(remove, child)
-                for other in parent.glob(f"{_PREFIX}*"):
-                    nursery.start_soon(_remove_if_abandoned, other)
-            await remove(path)
-        os.close(lock)
+        with trio.move_on_after(_SECONDS_FOR_REMOVAL, shield=True):
+            await remove_in_background({path: lock, **_abandoned_in(parent)})
 
 
 async def remove(path: Path) -> None:
     """Remove what a jail left, whatever its modes or depth. No jail may still be using it."""
-    await run_tool("/bin/sh", "-c", REMOVE_SCRIPT, "remove", path)
+    done = await run_tool("/bin/sh", "-c", REMOVE_SCRIPT, "remove", path)
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").partition("\n")[0][:300]
+        raise RunError(f"{path} could not be removed ({said}): remove it, then run again.")
+
+
+async def remove_in_background(locks: dict[Path, int]) -> None:
+    """Wait for these folders' removal, which goes on if the wait is cancelled or we exit.
+
+    The remover takes over their locks. It has none of our streams, so no reader waits for it.
+    """
+    finished, still_running = os.pipe()
+    try:
+        try:
+            subprocess.run(  # noqa: ASYNC221 (the shell only forks)
+                ["/bin/sh", "-c", f"{{ {REMOVE_SCRIPT}; }} &", "remove", *locks],
+                stdin=subprocess.DEVNULL,
+                stdout=still_running,
+                stderr=subprocess.DEVNULL,
+                pass_fds=list(locks.values()),
+                env={"PATH": os.defpath},
+                cwd="/",
+                start_new_session=True,
+                check=False,
+            )
+        finally:
+            for descriptor in (still_running, *locks.values()):
+                os.close(descriptor)
+        await trio.lowlevel.wait_readable(finished)
+    finally:
+        os.close(finished)
 
 
 def _locked_folder(parent: Path) -> tuple[Path, int]:
@@ -86,11 +115,15 @@ def _locked_folder(parent: Path) -> tuple[Path, int]:
             os.close(lock)
 
 
-async def _remove_if_abandoned(path: Path) -> None:
-    """A killed run cannot clean up, but the kernel does release its lock."""
-    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-        lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        stack.callback(os.close, lock)
-        if os.fstat(lock).st_uid == os.geteuid():
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            await remove(path)
+def _abandoned_in(parent: Path) -> dict[Path, int]:
+    """The folders of killed runs, now locked. The kernel has released those runs' own locks."""
+    locks = {}
+    for path in parent.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as unless_locked:
+            lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            unless_locked.callback(os.close, lock)
+            if os.fstat(lock).st_uid == os.geteuid():
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                locks[path] = lock
+                unless_locked.pop_all()
+    return locks

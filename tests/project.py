@@ -223,7 +223,7 @@ class Project:
 
     def assert_nothing_is_left(self):
         assert self.survivors() == []
-        assert list(self.tmp.iterdir()) == []
+        wait_until(lambda: not any(self.tmp.iterdir()), seconds=30)  # Removed after the exit.
 
     def _as_its_user(self):
         if not self.drops_root:

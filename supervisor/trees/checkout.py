@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from supervisor.errors import RunError
+from supervisor.trees import earlier_runs, partial_clone, refs
 from supervisor.trees.git import Git, GitError
-
-_USUAL_DEFAULTS = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk")
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,8 @@ class Span:
 
 @dataclass(frozen=True)
 class Checkout:
+    """The user's work tree and its git folder."""
+
     root: Path
     common_dir: Path  # The .git that linked worktrees share.
     object_format: str
@@ -44,6 +45,8 @@ class Checkout:
                     f"{folder} belongs to another user: run as that user, or add it to git's "
                     "safe.directory."
                 ) from None
+            if not re.search("not a git repository|must be run in a work tree", error.stderr):
+                raise
             raise RunError(
                 f"{folder.absolute()} is not in a git checkout: point --repo at one."
             ) from None
@@ -51,34 +54,44 @@ class Checkout:
         return cls(Path(root), Path(common_dir), object_format, Git(None, cwd=Path(root)))
 
     async def commit(self, ref: str) -> str:
-        if commit := await self._resolve(ref):
+        """The commit that a user means by `ref`."""
+        if commit := await refs.resolve(self.git, ref):
             return commit
         if ref == "HEAD":
             raise RunError(f"{self.root} has no commit yet: commit your files first.")
-        if await self._resolve(f"origin/{ref}"):
+        if await refs.resolve(self.git, f"refs/remotes/origin/{ref}"):
             raise RunError(f"{ref!r} is not a local branch: write origin/{ref}.")
         raise RunError(f"{ref!r} is not a commit in {self.root}: fetch it, or correct the name.")
 
     async def default_branch(self) -> str:
-        for name in _USUAL_DEFAULTS:
-            if await self._resolve(name):
-                return name
+        """Its full name, which no tag can take."""
+        if name := await refs.default_branch(self.git):
+            return name
         raise RunError("No default branch was found: name the change's base with --base.")
 
     async def span(self, head_ref: str, base: str | None) -> Span:
+        """With no `base`, the head is its own base, unless it holds an earlier run's work."""
         head = await self.commit(head_ref)
         if base is None:
-            return Span(head, head, head)
-        target = await self.commit(base)
-        if parting := await self.git.maybe("merge-base", target, head):
-            return Span(head, target, parting)
-        raise RunError(
-            f"The change shares no history with {base!r}: correct --base or, in a shallow clone, "
-            "run `git fetch --unshallow`."
-        )
+            target = parting = await earlier_runs.trusted_base(self.git, head)
+        else:
+            target = await self.commit(base)
+            parting = await self.git.maybe("merge-base", target, head) or ""
+        if not parting:
+            raise RunError(
+                f"The change shares no history with {base!r}: correct --base or, in a shallow "
+                "clone, run `git fetch --unshallow`."
+            )
+        if partial_clone.is_partial(self.common_dir):
+            await partial_clone.fetch_missing_files(self.root, {head, target, parting})
+        return Span(head, target, parting)
 
     async def has_uncommitted_work(self) -> bool:
-        return bool(await self.git.maybe("status", "--porcelain", "--ignore-submodules=dirty"))
+        # It only decides on a note, so a status that fails counts as "there may be some".
+        try:
+            return bool(await self.git("status", "--porcelain", "--ignore-submodules=dirty"))
+        except GitError:
+            return True
 
     async def untracked(self) -> list[str]:
         """Ignored or not. A folder with nothing tracked in it stands for all it holds."""
@@ -89,22 +102,20 @@ class Checkout:
         if not paths:
             return set()
         request = b"".join(os.fsencode(f"./{path}\0") for path in paths)
-        try:
-            reply = await self.git("check-ignore", "-z", "--stdin", stdin=request)
-        except GitError:  # Its way of saying that none is.
-            return set()
-        return {path.removeprefix("./") for path in os.fsdecode(reply).split("\0")[:-1]}
+        reply = await self.git.maybe("check-ignore", "-z", "--stdin", stdin=request) or ""
+        return {path.removeprefix("./") for path in reply.split("\0")[:-1]}
 
     async def private_ignore_rules(self) -> bytes:
         """The rules that are not in the tree: the user's own, and this clone's."""
         config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         configured = await self.git.maybe("config", "--path", "core.excludesFile")
-        files = (Path(configured or config_home / "git/ignore"), self.common_dir / "info/exclude")
+        users_own = self.root / (configured or config_home / "git/ignore")
+        files = (users_own, self.common_dir / "info/exclude")
         return b"\n".join(file.read_bytes() for file in files if os.path.isfile(file))
 
     async def require_room_for_a_branch(self) -> None:
         """Found out now, not once a round is paid for."""
-        if await self.git.maybe("show-ref", "--verify", "refs/heads/agent"):
+        if "refs/heads/agent" in await refs.existing(self.git, "refs/heads/agent"):
             raise RunError(
                 "The branch `agent` leaves git no room for a branch under agent/: rename it with "
                 "`git branch -m agent NEW-NAME`."
@@ -113,13 +124,13 @@ class Checkout:
             if not os.access(folder, os.W_OK):
                 raise RunError(f"{folder} can't be written: run as its owner, or in a clone.")
 
-    async def new_branch(self, title: str, commit: str) -> str:
+    async def new_branch(self, title: str, commit: str, base: str = "") -> str:
         """The first free name under agent/. Making a ref is atomic, so no two runs share one."""
         slug = "-".join(re.findall(r"[a-z0-9]+", title.lower())[:8])[:50].strip("-") or "issue"
         for number in itertools.count(1):
             name = f"agent/{slug}" + (f"-{number}" if number > 1 else "")
             try:
-                await self.move_branch(name, commit, "")
+                await self.move_branch(name, commit, "", base)
                 break
             except GitError as error:
                 taken = await self.git.line("for-each-ref", f"refs/heads/{name}")
@@ -127,15 +138,12 @@ class Checkout:
                     raise
         return name
 
-    async def move_branch(self, name: str, commit: str, expected: str) -> None:
-        await self.git("update-ref", "-m", "agent-gate", f"refs/heads/{name}", commit, expected)
+    async def move_branch(self, name: str, commit: str, expected: str, base: str = "") -> None:
+        """The reflog keeps `base`, for a later run that starts on this branch."""
+        reflog = ("--create-reflog", "-m", earlier_runs.reflog_message(base))
+        await self.git("update-ref", *reflog, f"refs/heads/{name}", commit, expected)
 
     async def is_checked_out(self, branch: str) -> bool:
         return bool(
             await self.git.line("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
-        )
-
-    async def _resolve(self, ref: str) -> str | None:
-        return await self.git.maybe(
-            "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}"
         )
