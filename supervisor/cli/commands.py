@@ -24,6 +24,7 @@ from supervisor.settings import parse_settings
 from supervisor.signals import catch_signals
 
 _EXIT_CODES = "Exit codes: 0 passed, 1 failed, 2 error, 3 escalated, 4 needs-info."
+_verbose = click.option("--verbose", is_flag=True, help="Show the debug log as the run goes.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -44,7 +45,8 @@ def agent_gate() -> None:
 @options.issue_file(required=True)
 @options.settings
 @options.as_json
-def run(repo: Path, issue_file: Path, as_json: bool, **settings: Any) -> int:
+@_verbose
+def run(repo: Path, issue_file: Path, as_json: bool, verbose: bool, **settings: Any) -> int:
     """Have Claude resolve an issue, on a new branch under agent/.
 
     It starts from HEAD and leaves your checkout as it is. It needs ANTHROPIC_API_KEY or
@@ -57,7 +59,7 @@ def run(repo: Path, issue_file: Path, as_json: bool, **settings: Any) -> int:
     """
     from supervisor.loop.run import run_loop
 
-    job = Job(repo, parse_settings(settings), local_keys(), read_issue(issue_file))
+    job = Job(repo, parse_settings(settings), local_keys(), read_issue(issue_file), verbose=verbose)
     return trio.run(_attend, run_loop, job, as_json)
 
 
@@ -68,8 +70,15 @@ def run(repo: Path, issue_file: Path, as_json: bool, **settings: Any) -> int:
 @options.issue_file(required=False)
 @options.settings
 @options.as_json
+@_verbose
 def check(
-    repo: Path, base: str | None, head: str, issue_file: Path | None, as_json: bool, **settings: Any
+    repo: Path,
+    base: str | None,
+    head: str,
+    issue_file: Path | None,
+    as_json: bool,
+    verbose: bool,
+    **settings: Any,
 ) -> int:
     """Gate a change that anyone made. It needs no key and changes nothing.
 
@@ -84,7 +93,7 @@ def check(
 
     issue = read_issue(issue_file) if issue_file else None
     keys = local_keys() if issue else keys_from(os.environ)
-    job = Job(repo, parse_settings(settings), keys, issue, head, base)
+    job = Job(repo, parse_settings(settings), keys, issue, head, base, verbose=verbose)
     return trio.run(_attend, check_change, job, as_json)
 
 

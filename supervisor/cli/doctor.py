@@ -16,7 +16,7 @@ from supervisor.cli import doctor_keys
 from supervisor.errors import RunError, first_cause
 from supervisor.keys import Keys, local_keys
 from supervisor.loop.job import Job
-from supervisor.loop.rehearsal import rehearse
+from supervisor.loop.preflight import preflight
 from supervisor.models.reviewer import reviewer_models
 from supervisor.report.record import EXIT_CODES
 from supervisor.scratch import open_scratch
@@ -83,7 +83,7 @@ class Doctor:
     async def checks(self) -> str:
         job = Job(self._repo, self._settings, self._keys, None)
         async with open_scratch() as scratch:
-            record = await rehearse(job, scratch, self, self._interrupt)
+            record = await preflight(job, scratch, self, self._interrupt)
         if record.result == "error":
             raise RunError(record.reasons[0].text)
         for run in record.baseline:

@@ -2,15 +2,12 @@
 
 import contextlib
 
-import trio
-
-from gates.evidence import Evidence
-from supervisor.loop.bench import make_site, set_up
 from supervisor.loop.gate import Gate
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
-from supervisor.loop.panel import open_panel
-from supervisor.report.record import Record, Round
+from supervisor.loop.reviewers import open_reviewers
+from supervisor.loop.session import make_run_folders, open_session
+from supervisor.report.record import Record
 from supervisor.scratch import Scratch
 from supervisor.signals import Interrupt
 from supervisor.trees.checkout import Checkout
@@ -24,28 +21,23 @@ async def check_change(
 
 
 async def _check(job: Job, scratch: Scratch, journal: Journal) -> None:
-    record = journal.record
     checkout = await Checkout.open(job.repo)
     span = await checkout.span(job.head, job.base or await checkout.default_branch())
-    record.base, record.head = span.base, span.head
+    journal.record.base, journal.record.head = span.base, span.head
     judged = bool(job.issue and job.keys.claude)
     if job.issue and not judged:
         journal.note("No Claude key was found, so the change was not judged against the issue.")
 
-    site = await make_site(job, checkout, scratch)
+    folders = await make_run_folders(checkout, scratch)
     async with (
-        open_panel(job, site, journal) if judged else contextlib.nullcontext() as panel,
-        trio.open_nursery() as background,
+        open_reviewers(job, folders, journal) if judged else contextlib.nullcontext() as reviewers,
+        open_session(job, checkout, span, folders, journal) as session,
     ):
-        journal.stage("prepare")
-        bench = await set_up(site, job, span, journal, background)
-        if panel:
-            await panel.claude.check_prices(fixer=False)
-            journal.stage("intake")
-        if not panel or await panel.take_in(job.settings.min_confidence):
-            entry = Round(number=1, evidence=Evidence(judged), commit=span.head)
-            record.history.append(entry)
-            record.rounds = 1
-            outcome = await Gate(bench, journal, panel).examine(bench.head, entry)
-            journal.conclude(outcome.verdict, outcome.reasons)
-        background.cancel_scope.cancel()
+        intake = None
+        if reviewers and (intake := await reviewers.triage(has_fixer=False)) is None:
+            return
+        round_ = journal.begin_round(intake)
+        round_.commit = span.head
+        gate = Gate(job.settings, session, folders.reviewer, reviewers, journal)
+        decision = await gate.examine(session.head, round_)
+        journal.conclude(decision.verdict, decision.reasons)

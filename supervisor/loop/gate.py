@@ -1,106 +1,118 @@
 """The gate, for the fixer's change or anyone's. A round that has failed pays for no later step."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 
-from gates import decision, guards, questions, shortlist
+import trio
+
+from gates import decision, guards, shortlist
 from gates.change import Change
-from gates.evidence import Decision, Evidence, Reason, Review
+from gates.evidence import CheckRun, Decision, Evidence, Reason
 from gates.intake import tests_are_due
 from gates.wording import code, printable
-from supervisor.checks.prover import Trial
-from supervisor.checks.ticket import results
 from supervisor.errors import JudgeDownError, ReviewError
-from supervisor.loop.bench import Bench
 from supervisor.loop.journal import Journal
-from supervisor.loop.panel import Panel, judge_is_down
-from supervisor.models import reviewer_model
-from supervisor.report.record import Round
+from supervisor.loop.reviewers import Reviewers, judge_is_down
+from supervisor.loop.round import Round
+from supervisor.loop.session import Session
+from supervisor.proof.prover import Prover
+from supervisor.settings import Settings
+from supervisor.trees.copy import Copy
 from supervisor.trees.diff import read_change
+from supervisor.trees.folders import CopyFolder
 from supervisor.trees.store import Revision
 
 
-@dataclass(frozen=True)
 class Gate:
-    bench: Bench
-    journal: Journal
-    panel: Panel | None
+    """Takes a change through the guards, the checks, the proof and, if given, the reviewers."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        session: Session,
+        reviewers_folder: CopyFolder,
+        reviewers: Reviewers | None,
+        journal: Journal,
+    ) -> None:
+        self._store, self._base, self._baseline = session.store, session.base, session.baseline
+        self._rules, self._policy = session.rules, session.rules.policy
+        self._prover = Prover(
+            session.scheduler, self._store, self._base, settings.checks, self._policy
+        )
+        self._reviewers = reviewers
+        self._reviewers_copy = Copy(reviewers_folder, self._store)
+        self._journal = journal
 
     async def examine(
-        self, revision: Revision, entry: Round, put_back: Sequence[Reason] = ()
+        self, revision: Revision, round_: Round, put_back: Sequence[Reason] = ()
     ) -> Decision:
-        bench, evidence = self.bench, entry.evidence
-        evidence.intake = self.journal.record.intake
-        self.journal.stage("guards")
-        change = await read_change(bench.site.store.git, bench.base.tree, revision.tree)
-        entry.files, entry.lines = [printable(file.path) for file in change], guards.size(change)
-        guarded = guards.guard(change, bench.house_rules.policy, self.journal.masker)
-        oversized = entry.lines > bench.house_rules.policy.max_diff_lines
-        broken_rules, to_check = shortlist.apply(
-            [] if oversized else bench.house_rules.rules, change
-        )
+        """Fills in `round_`. `put_back` says what was left out of the fixer's commit."""
+        evidence = round_.evidence
+        self._journal.stage("guards")
+        change = await self._read(revision)
+        round_.files, round_.lines = [printable(file.path) for file in change], guards.size(change)
+        guarded = guards.guard(change, self._policy, self._journal.masker)
+        oversized = round_.lines > self._policy.max_diff_lines
+        broken_rules, to_check = shortlist.apply([] if oversized else self._rules.shortlist, change)
         evidence.guard_failures = [*put_back, *guarded.failures, *broken_rules]
         evidence.doubts += guarded.doubts
-        if not evidence.guard_failures and await self._check_and_prove(revision, change, evidence):
-            await self._judge_and_review(revision, change, to_check, evidence)
-        bench.checks.abandon_all_but(())
-        entry.decision = decision.decide(evidence, bench.house_rules.policy)
-        self.journal.record.proven = entry.decision.proven
-        return entry.decision
+        if not evidence.guard_failures:
+            async with trio.open_nursery() as nursery:
+                if self._reviewers:
+                    self._reviewers.expect(change)
+                    nursery.start_soon(self._reviewers_copy.switch, revision)
+                goes_on = await self._check_and_prove(revision, change, evidence)
+            if goes_on:
+                await self._judge_and_review(change, to_check, evidence)
+        self._prover.cancel()
+        round_.decision = decision.decide(evidence, self._policy)
+        return round_.decision
 
-    async def start_trial(self, revision: Revision, change: Change, first: str = "") -> Trial:
-        """Safe to call ahead of `examine`, which then finds the runs done or under way."""
-        bench = self.bench
-        trial = await Trial.start(bench.checks, revision, change, bench.house_rules.policy, first)
-        if self.panel:
-            self.panel.reviewer.warm(self._reviewer_model(change))
-        return trial
+    async def try_check(self, revision: Revision, command: str) -> tuple[CheckRun, list[Reason]]:
+        """One check for the fixer, and the guards' failures. The proof starts ahead, beside it."""
+        change = await self._read(revision)
+        runs = await self._prover.start(revision, change, first=command)
+        if self._reviewers:
+            self._reviewers.expect(change)
+        run = await runs.result_on_change(command)
+        guarded = guards.guard(change, self._policy, self._journal.masker)
+        return run, guarded.failures if change else []
+
+    def red_on_base(self) -> list[str]:
+        """The checks that are known by now to be red on the base."""
+        return [run.command for run in self._baseline.if_ready() or () if not run.green]
+
+    async def _read(self, revision: Revision) -> Change:
+        return await read_change(self._store.git, self._base.tree, revision.tree)
 
     async def _check_and_prove(
         self, revision: Revision, change: Change, evidence: Evidence
     ) -> bool:
-        self.journal.stage("checks")
-        trial = await self.start_trial(revision, change)
-        evidence.checks = await results(trial.on_change)
-        baseline = await self.bench.baseline()
+        self._journal.stage("checks")
+        runs = await self._prover.start(revision, change)
+        evidence.checks = await runs.on_change()
+        baseline = await self._baseline.get()
         if not all(run.green for run in evidence.checks):
             return False
-        self.journal.stage("proof")
-        due = tests_are_due(evidence.intake)
-        evidence.proof = await trial.prove(baseline, tests_are_due=due)
+        self._journal.stage("proof")
+        evidence.proof = await runs.prove(baseline, tests_are_due=tests_are_due(evidence.intake))
         return not self._has_failed(evidence)
 
     async def _judge_and_review(
-        self, revision: Revision, change: Change, to_check: list[str], evidence: Evidence
+        self, change: Change, to_check: list[str], evidence: Evidence
     ) -> None:
-        if (panel := self.panel) is None:
+        if (reviewers := self._reviewers) is None:
             for match in to_check:
-                self.journal.note(f"For a person to check: {code(' '.join(match.split()))}")
+                self._journal.note(f"For a person to check: {code(' '.join(match.split()))}")
             return
-        diff = guards.readable_diff(change)
         try:
-            self.journal.stage("pre-check")
-            evidence.pre_check = await panel.ask({"diff": diff}, questions.PRE_CHECK)
-            if self._has_failed(evidence):
-                return
-            self.journal.stage("review")
-            model, rubric = self._reviewer_model(change), self.bench.house_rules.rubric
-            async with self.bench.checks.pool.lease(revision, only=self.bench.site.copies[0]):
-                findings = await panel.reviewer.review(model, panel.issue, diff, rubric, to_check)
-            evidence.review = review = Review(model, findings)
-            if serious := {n: f for n, f in enumerate(findings) if f.severity != "minor"}:
-                self.journal.stage("finding check")
-                shown = {f"finding_{number}": asdict(each) for number, each in serious.items()}
-                asked = questions.finding_questions(list(serious))
-                answers = await panel.ask({"diff": diff, "findings": shown}, asked)
-                review.chances = {number: answers[f"finding_{number}"].yes for number in serious}
+            evidence.pre_check = await reviewers.pre_check(change)
+            if not self._has_failed(evidence):
+                evidence.review = await reviewers.review(change, self._rules.rubric, to_check)
+                evidence.review.chances = await reviewers.weigh(change, evidence.review.findings)
         except JudgeDownError as error:
             evidence.doubts.append(judge_is_down(error))
         except ReviewError as error:
             evidence.doubts.append(Reason("review", "The review could not be had.", str(error)))
 
     def _has_failed(self, evidence: Evidence) -> bool:
-        return decision.decide(evidence, self.bench.house_rules.policy).verdict == "failed"
-
-    def _reviewer_model(self, change: Change) -> str:
-        return reviewer_model(self.bench.checks.settings, len(change), guards.size(change))
+        return decision.decide(evidence, self._policy).verdict == "failed"

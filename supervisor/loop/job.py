@@ -15,6 +15,8 @@ from supervisor.signals import Interrupt
 
 @dataclass(frozen=True)
 class Job:
+    """What to work on, and with which settings and keys."""
+
     repo: Path
     settings: Settings
     keys: Keys
@@ -24,9 +26,13 @@ class Job:
     # The change is gated against its merge base with this, the only code that gets the network.
     # None means `head` itself for a run, and the default branch for `check`.
     base: str | None = None
+    notes: tuple[str, ...] = ()  # What the user should know of how the job was put together.
+    verbose: bool = False  # Whether the debug log is shown as progress too.
 
 
 class Progress(Protocol):
+    """Whoever is watching the run: a terminal, or a comment on GitHub."""
+
     def stage(self, name: str, round_number: int) -> None:
         """A stage begins. Round 0 is all that comes before the first."""
 

@@ -2,33 +2,64 @@
 
 import contextlib
 import errno
+import logging
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import trio
 
-from gates.evidence import Reason, Verdict
+from gates.evidence import CheckRun, Evidence, Reason, Verdict
+from gates.intake import is_high_risk
+from gates.questions import Answer
 from gates.secrets import Masker
+from gates.wording import code
 from sandbox import JailError
 from supervisor.errors import RunError, first_cause
+from supervisor.loop.debug_log import DebugLog
 from supervisor.loop.job import Job, Progress
+from supervisor.loop.round import Round
 from supervisor.report import archive
+from supervisor.report import record as stored
 from supervisor.report.record import Record
 from supervisor.signals import Interrupt
 
+logger = logging.getLogger(__name__)
+
 
 class Journal:
+    """Collects what happens in a run, tells whoever is watching, and saves it as the record."""
+
     def __init__(self, record: Record, job: Job, progress: Progress) -> None:
         self.record = record
         self.masker = Masker(job.keys.values())
-        self.concluded = False
+        self.rounds: list[Round] = []
+        self._concluded = False
+        self._folder: Path | None = None
+        self._debug_log = DebugLog(self.masker, progress.note if job.verbose else None)
         self._progress = progress
         self._began = trio.current_time()
         record.title = job.issue.title if job.issue else None
+        for text in job.notes:
+            self.note(text)
 
     def stage(self, name: str) -> None:
-        self._progress.stage(name, self.record.rounds)
+        logger.debug("Round %d: %s.", len(self.rounds), name)
+        self._progress.stage(name, len(self.rounds))
+
+    def begin_round(self, intake: dict[str, Answer] | None) -> Round:
+        """`intake` is None where no judge and no reviewer take part."""
+        self.rounds.append(Round(len(self.rounds) + 1, Evidence(intake is not None, intake)))
+        return self.rounds[-1]
+
+    def record_intake(self, intake: dict[str, Answer]) -> None:
+        self.record.intake, self.record.high_risk = intake, is_high_risk(intake)
+
+    def record_baseline(self, runs: Sequence[CheckRun]) -> None:
+        self.record.baseline = list(runs)
+        for run in runs:
+            if not run.green:
+                self.note(f"The check {code(run.command)} is red on the base already.")
 
     def spent(self, usd: float) -> None:
         self.record.cost_usd = usd
@@ -45,20 +76,27 @@ class Journal:
 
     def open_folder(self) -> Path:
         """Once the input is known to be good. Returns the folder for logs."""
-        self.record.folder = str(archive.new_folder())
-        return Path(self.record.folder, "logs")
+        self._folder = archive.new_folder()
+        self.record.folder = str(self._folder)
+        self._debug_log.write_to(self._folder / "debug.log")
+        return self._folder / "logs"
 
     def conclude(self, verdict: Verdict, reasons: Sequence[Reason]) -> None:
+        logger.debug("The verdict is %s. %s", verdict, " ".join(each.text for each in reasons))
+        decision = self.rounds[-1].decision if self.rounds else None
+        self.record.proven = verdict != "error" and decision is not None and decision.proven
         self.record.result, self.record.reasons = verdict, list(reasons)
-        self.concluded = True
+        self._concluded = True
 
     def save(self) -> Record:
         """The record as it may be shown."""
         self.record.seconds = round(trio.current_time() - self._began, 2)
+        self.record.rounds = len(self.rounds)
+        self.record.history = [stored.Round(**vars(each)) for each in self.rounds]
         shown = archive.masked(self.record, self.masker)
-        if self.record.folder:
+        if self._folder:
             try:
-                archive.save(shown, Path(self.record.folder))
+                archive.save(shown, self._folder)
             except OSError as error:
                 shown.notes.append(f"The record could not be saved: {error.strerror}.")
         return shown
@@ -67,17 +105,20 @@ class Journal:
         """Do `work`. A signal or a fault becomes the verdict `error`."""
         # What the saved record says if this process is killed.
         self.record.reasons = [Reason("error", "The run did not finish: run it again.")]
-        try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(interrupt.cancel, nursery.cancel_scope)
-                await work()
-                nursery.cancel_scope.cancel()
-            if not self.concluded:
-                raise RunError(f"The run was stopped by {interrupt.name}: run it again to finish.")
-        except Exception as error:
-            self.record.proven = False
-            self.conclude("error", [Reason("error", self._explain(first_cause(error)))])
+        with self._debug_log.listening():
+            try:
+                await self._finish(work, interrupt)
+            except Exception as error:
+                self.conclude("error", [Reason("error", self._explain(first_cause(error)))])
         return self.save()
+
+    async def _finish(self, work: Callable[[], Awaitable[None]], interrupt: Interrupt) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(interrupt.cancel, nursery.cancel_scope)
+            await work()
+            nursery.cancel_scope.cancel()
+        if not self._concluded:
+            raise RunError(f"The run was stopped by {interrupt.name}: run it again to finish.")
 
     def _explain(self, error: BaseException) -> str:
         if isinstance(error, RunError):
@@ -87,11 +128,11 @@ class Journal:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return "The disk is full: free some room, or point TMPDIR at a larger one."
         if isinstance(error, OSError) and error.filename:
-            return f"{error.filename} cannot be used ({error.strerror}): mend that, then run again."
+            return f"{error.filename} cannot be used ({error.strerror}): fix that, then run again."
         where = ""
-        if self.record.folder:
+        if self._folder:
             with contextlib.suppress(OSError):
                 trace = self.masker.mask("".join(traceback.format_exception(error)))
-                Path(self.record.folder, "logs/fault.log").write_text(trace, encoding="utf-8")
+                (self._folder / "logs/fault.log").write_text(trace, encoding="utf-8")
                 where = " with logs/fault.log from the run's folder"
         return f"agent-gate met a fault of its own ({error!r:.200}): please report it{where}."

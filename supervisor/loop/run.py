@@ -1,23 +1,27 @@
 """issue → intake → fixer → gate → branch, with one note back to the fixer after a failed round."""
 
+import contextlib
+
 import trio
 
 from gates import feedback
-from gates.evidence import Evidence
 from gates.intake import tests_are_due
+from gates.questions import Answer
 from gates.wording import code
 from sandbox import JailError
 from supervisor.errors import RunError
-from supervisor.loop.bench import Bench, make_site, set_up
+from supervisor.later import in_background
+from supervisor.loop.branch_writer import BranchWriter
 from supervisor.loop.gate import Gate
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
-from supervisor.loop.panel import open_panel
+from supervisor.loop.reviewers import open_reviewers
+from supervisor.loop.session import Session, make_run_folders, open_session
 from supervisor.loop.shell import Shell
-from supervisor.loop.work import Work
 from supervisor.models import Fixer, FixerTask
-from supervisor.report.record import Record, Round
+from supervisor.report.record import Record
 from supervisor.scratch import Scratch
+from supervisor.settings import Settings
 from supervisor.signals import Interrupt
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.workspace import Workspace
@@ -33,117 +37,111 @@ async def run_loop(job: Job, scratch: Scratch, progress: Progress, interrupt: In
 
 
 async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
+    settings = job.settings
     checkout = await Checkout.open(job.repo)
     span = await checkout.span(job.head, job.base)
     journal.record.base = span.base
     await checkout.require_room_for_a_branch()
-    shell: Shell | None = None
-
-    async def run_in_shell(command: str) -> str:
-        assert shell is not None  # The fixer has no task before then.
-        return await shell(command)
-
-    site = await make_site(job, checkout, scratch)
-    workspace = Workspace(site.store, scratch)
-    mounts = workspace.mounts(writable=True)
+    folders = await make_run_folders(checkout, scratch)
     scratch.reserve_room()
-    try:
-        async with (
-            open_panel(job, site, journal) as panel,
-            panel.claude.fixer(mounts, checkout.root, run_in_shell) as fixer,
-            trio.open_nursery() as background,
-        ):
-            journal.stage("prepare")
-            bench = await set_up(site, job, span, journal, background, workspace.fill)
-            gate = Gate(bench, journal, panel)
-            work = Work(workspace, site.store, bench.head, bench.house_rules.policy, journal)
-            shell = Shell(gate, work, workspace)
-            if await _get_ready(job, gate, shell, background):
-                await _rounds(job, gate, work, fixer)
-            background.cancel_scope.cancel()
-    finally:
-        scratch.release_room()
-        if shell:  # Every jail that could write the tree has ended by now.
-            await _keep_unfinished_round(shell.work, journal)
+    async with (
+        contextlib.AsyncExitStack() as once_the_jails_have_ended,
+        open_reviewers(job, folders, journal) as reviewers,
+        reviewers.claude.fixer_worker(folders.fixer.mounts(writable=True), checkout.root) as worker,
+        open_session(job, checkout, span, folders, journal) as session,
+    ):
+        filled = in_background(
+            session.background, lambda: Workspace.open(folders.fixer, session.store, session.head)
+        )
+        if (intake := await reviewers.triage(has_fixer=True)) is None:
+            return
+        workspace = await filled.get()
+        await _wait_for_what_can_fail(settings, session, journal)
+
+        title = job.issue.title if job.issue else ""
+        writer = BranchWriter(workspace, session.head, session.rules.policy, title, journal)
+        once_the_jails_have_ended.push_async_callback(_keep_unfinished_round, writer, journal)
+        once_the_jails_have_ended.callback(scratch.release_room)
+        gate = Gate(settings, session, folders.reviewer, reviewers, journal)
+        shell = Shell(settings, session, gate, writer, workspace)
+        session.background.start_soon(shell.take_dependencies)
+        fixer = Fixer(worker, settings.fixer_model, shell)
+        task = _task(reviewers.issue, settings, session, intake)
+        await _rounds(settings.max_rounds, task, intake, fixer, writer, gate, journal)
 
 
-async def _get_ready(job: Job, gate: Gate, shell: Shell, background: trio.Nursery) -> bool:
-    """Whether the fixer should start. Nothing is spent on it until all that can say no has."""
-    bench, panel = gate.bench, gate.panel
-    assert panel is not None
-    await panel.claude.check_prices(fixer=True)
-    gate.journal.stage("intake")
-    if not await panel.take_in(job.settings.min_confidence):
-        return False
-    await shell.workspace.is_filled.wait()
-    if job.settings.setup:
-        gate.journal.stage("setup")
-        await bench.checks.layer_is_final.wait()
-    background.start_soon(shell.take_layer)
+async def _wait_for_what_can_fail(settings: Settings, session: Session, journal: Journal) -> None:
+    """So that nothing is spent on the fixer if `setup` fails, or a check's command is missing."""
+    if settings.setup:
+        journal.stage("setup")
+        await session.scheduler.final_dependencies()
     with trio.move_on_after(_BASELINE_GRACE_SECONDS):
-        await bench.baseline()
-    return True
+        await session.baseline.get()
 
 
-async def _rounds(job: Job, gate: Gate, work: Work, fixer: Fixer) -> None:
-    journal, record = gate.journal, gate.journal.record
+async def _rounds(
+    most: int,
+    task: FixerTask,
+    intake: dict[str, Answer],
+    fixer: Fixer,
+    writer: BranchWriter,
+    gate: Gate,
+    journal: Journal,
+) -> None:
     failures = set()
     note = None
-    for number in range(1, job.settings.max_rounds + 1):
-        entry = Round(number=number, evidence=Evidence(judged=True), fixer_stop="interrupted")
-        record.history.append(entry)
-        record.rounds = number
+    for number in range(1, most + 1):
+        round_ = journal.begin_round(intake)
+        round_.fixer_stop = "interrupted"
         journal.stage("fixer")
-        if number > 1 and (earlier := record.history[-2].decision):
-            journal.tell(f"Round {number - 1} failed. {earlier.reasons[0].text}")
-        turn = await (fixer.revise(note) if note else fixer.begin(_task(job, gate.bench, record)))
-        revision, draft = await work.commit(number)
-        entry.summary, entry.fixer_stop, entry.commit = turn.summary, turn.stop, record.head
+        turn = await (fixer.revise(note) if note else fixer.begin(task))
+        revision, draft = await writer.commit(number)
+        round_.summary, round_.fixer_stop, round_.commit = turn.summary, turn.stop, writer.head
         journal.save()
 
-        outcome = await gate.examine(revision, entry, draft.reasons)
-        if outcome.verdict != "failed":
+        decision = await gate.examine(revision, round_, draft.reasons)
+        if decision.verdict != "failed":
             break
-        if (failure := feedback.signature(outcome.reasons, revision.tree)) in failures:
+        if (failure := feedback.signature(decision.reasons, revision.tree)) in failures:
             journal.note("The same failure came twice, so no more rounds were spent on it.")
             break
         if not fixer.can_continue:
             journal.note("The fixer's share of `max_cost_usd` is used up.")
             break
         failures.add(failure)
-        await work.put_back(draft)
-        note = feedback.note(outcome.reasons, gate.bench.red_on_base())
-    journal.conclude(outcome.verdict, outcome.reasons)
+        await writer.put_back(draft)
+        note = feedback.note(decision.reasons, gate.red_on_base())
+        if number < most:
+            journal.tell(f"Round {number} failed. {decision.reasons[0].text}")
+    journal.conclude(decision.verdict, decision.reasons)
 
 
-def _task(job: Job, bench: Bench, record: Record) -> FixerTask:
-    assert job.issue is not None
-    settings = job.settings
-    notes = [f"The check {code(each)} is red before your change." for each in bench.red_on_base()]
-    if bench.head != bench.base:
+def _task(issue: str, settings: Settings, session: Session, intake: dict[str, Answer]) -> FixerTask:
+    red = [run.command for run in session.baseline.if_ready() or () if not run.green]
+    notes = [f"The check {code(command)} is red before your change." for command in red]
+    if session.head != session.base:
         notes.append(
-            f"Earlier work on this issue is committed: see `git diff {bench.base.commit[:12]}`. "
+            f"Earlier work on this issue is committed: see `git diff {session.base.commit[:12]}`. "
             "Build on it. It is gated together with yours."
         )
     return FixerTask(
-        issue=job.issue.text,
+        issue=issue,
         checks=settings.checks,
         setup=settings.setup,
         protected_paths=settings.protected_paths,
         test_paths=settings.test_paths,
         max_diff_lines=settings.max_diff_lines,
-        instructions=bench.house_rules.instructions,
-        tests_due=tests_are_due(record.intake),
+        instructions=session.rules.instructions,
+        tests_due=tests_are_due(intake),
         notes=tuple(notes),
     )
 
 
-async def _keep_unfinished_round(work: Work, journal: Journal) -> None:
-    record = journal.record
-    if not record.history or record.history[-1].fixer_stop != "interrupted":
+async def _keep_unfinished_round(writer: BranchWriter, journal: Journal) -> None:
+    if not journal.rounds or (last := journal.rounds[-1]).fixer_stop != "interrupted":
         return
     try:
-        await work.rescue(record.rounds)
-        record.history[-1].commit = record.head
+        await writer.rescue(last.number)
+        last.commit = writer.head
     except (RunError, OSError, JailError) as error:
         journal.note(f"The unfinished round could not be committed: {code(str(error))}")

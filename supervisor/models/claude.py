@@ -12,10 +12,9 @@ from supervisor.broker.prices import require_price
 from supervisor.errors import RunError
 from supervisor.keys import Keys
 from supervisor.models.claude_judge import JUDGE_MODEL, ClaudeJudge
-from supervisor.models.fixer import Fixer
 from supervisor.models.launch import Launcher
 from supervisor.models.reviewer import Reviewer, reviewer_models
-from supervisor.models.worker import Shell
+from supervisor.models.worker import Worker
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
 
@@ -40,11 +39,13 @@ class Claude:
         await self._account.upstream()  # Now, while the workers are still starting.
 
     @contextlib.asynccontextmanager
-    async def fixer(
-        self, mounts: tuple[sandbox.Mount, ...], cwd: Path, shell: Shell
-    ) -> AsyncIterator[Fixer]:
+    async def fixer_worker(
+        self, mounts: tuple[sandbox.Mount, ...], cwd: Path
+    ) -> AsyncIterator[Worker]:
+        """The worker for a `Fixer`. It starts now, before the tree that it will edit is there."""
         async with self._launcher.worker("fixer", mounts, cwd) as worker:
-            yield Fixer(worker, self._settings.fixer_model, shell)
+            worker.warm(self._settings.fixer_model)
+            yield worker
 
     @contextlib.asynccontextmanager
     async def reviewer(

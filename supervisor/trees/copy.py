@@ -8,12 +8,13 @@ from pathlib import Path
 import sandbox
 from sandbox import Jail, Limits, Mount
 from supervisor.errors import RunError
-from supervisor.jails.places import HOME, OURS, SYSTEM_PATH
-from supervisor.scratch import REMOVE_SCRIPT, Scratch, jail_folder
+from supervisor.jails.places import OURS, SYSTEM_PATH
+from supervisor.scratch import REMOVE_SCRIPT, jail_folder
 from supervisor.trees import lfs
+from supervisor.trees.folders import OBJECTS, SNAPSHOTS, CopyFolder
 from supervisor.trees.git import NO_OUTSIDE_CONFIG
 from supervisor.trees.layer import Layer
-from supervisor.trees.store import OBJECTS, SNAPSHOTS, Revision, Store
+from supervisor.trees.store import Revision, Store, git_config
 
 COPY = OURS / "copy"
 _LAYER = OURS / "layer"
@@ -32,31 +33,25 @@ _ENV = {
     "GIT_CONFIG_KEY_1": "core.hooksPath",
     "GIT_CONFIG_VALUE_1": "/tmp/hooks",
 }
+# The lock is left if an earlier switch was cancelled.
+_SWITCH = 'rm -f git/index.lock; echo "$1" >git/HEAD; git read-tree -u --reset HEAD'
 
 
 class Copy:
-    def __init__(self, store: Store, scratch: Scratch) -> None:
-        self.folder = scratch.folder("copy")
+    """A work tree that follows the store's revisions, and holds a dependency layer or none."""
+
+    def __init__(self, folder: CopyFolder, store: Store) -> None:
+        self.folder = folder.path
+        self.root = folder.root  # Where jails see the tree.
         self.layer = Layer()
         self.store = store
-        # Every jail that can write the tree has .git mounted, so none can replace its mount point.
-        for name in ("tree", "tree/.git", "git"):
-            jail_folder(self.folder / name)
-
-    def mounts(self, *, writable: bool) -> tuple[Mount, ...]:
-        """The tree at the checkout's own path, so that editable installs lead to it."""
-        root = self.store.checkout.root
-        tree = Mount(self.folder / "tree", root, writable)
-        return (tree, Mount(self.folder / "git", root / ".git"), *self.store.mounts())
-
-    def command_mounts(self) -> tuple[Mount, ...]:
-        return (*self.mounts(writable=True), Mount(self.folder / "home", HOME, writable=True))
+        self.command_mounts = folder.command_mounts
 
     async def switch(self, revision: Revision) -> None:
         """Make the tracked files those of `revision`, writing only what differs."""
         if not (self.folder / "git/HEAD").exists():
             self._make_git_folder(revision)
-        await self.script('echo "$1" >git/HEAD; git read-tree -u --reset HEAD', revision.commit)
+        await self.script(_SWITCH, revision.commit)
 
     async def take(self, layer: Layer) -> None:
         """Replace the parts in which `layer` differs from the one held."""
@@ -96,8 +91,8 @@ class Copy:
         jail = Jail(
             mounts=(
                 Mount(self.folder, COPY, writable=True),
-                Mount(self.store.lfs, _LFS, writable=True),
-                *self.store.mounts(may_snapshot=may_snapshot),
+                Mount(self.store.folder.lfs, _LFS, writable=True),
+                *self.store.folder.mounts(may_snapshot=may_snapshot),
                 *mounts,
             ),
             env={**_ENV, **(env or {})},
@@ -114,7 +109,7 @@ class Copy:
             )
         if outcome.exit_code or outcome.limit:
             said = " ".join(err[-400:].decode(errors="replace").split()) or f"{outcome.limit} limit"
-            raise RunError(f"Git could not work on a copy of the tree ({said}): mend that file.")
+            raise RunError(f"Git could not work on a copy of the tree ({said}): fix that file.")
         return bytes(out)
 
     def _make_git_folder(self, revision: Revision) -> None:
@@ -122,11 +117,12 @@ class Copy:
         for name in ("objects", "objects/info", "refs", "info"):
             jail_folder(git / name)
         for name in ("packed-refs", "shallow"):
-            if (store.path / name).exists():
-                shutil.copyfile(store.path / name, git / name)
+            if (store.folder.path / name).exists():
+                shutil.copyfile(store.folder.path / name, git / name)
+        config = git_config(store.checkout.object_format, "safecrlf = false")
         files = {
             "HEAD": f"{revision.commit}\n",
-            "config": store.config("safecrlf = false") + lfs.CONFIG * store.uses_lfs,
+            "config": config + lfs.CONFIG * store.uses_lfs,
             "objects/info/alternates": f"{OBJECTS}\n{SNAPSHOTS}\n",
             # Line endings are converted as in any clone. These two could hide what a file says.
             "info/attributes": "* -ident -working-tree-encoding\n",

@@ -14,8 +14,9 @@ from supervisor.errors import RunError
 from supervisor.scratch import jail_folder
 from supervisor.system_tools import run_tool
 from supervisor.trees.copy import Copy
+from supervisor.trees.folders import CopyFolder
 from supervisor.trees.layer import Layer, topmost
-from supervisor.trees.store import Revision
+from supervisor.trees.store import Revision, Store
 
 _LIST = (
     "find",
@@ -35,13 +36,25 @@ _REWRITTEN = """cd tree && timeout 60 git -c core.fileMode=false diff -z --name-
 
 
 class FreshCopy(Copy):
-    revision: Revision
-    _listed: frozenset[bytes] = frozenset()
-    _trusts_times = False
-    _untouched_at: Revision | None = None
-    _used = False
+    """A copy for checks, which `refresh` makes as good as new."""
 
-    async def refresh(self, base: Revision, layer: Layer) -> None:
+    def __init__(self, folder: CopyFolder, store: Store, base: Revision) -> None:
+        super().__init__(folder, store)
+        self.revision = self._base = base
+        self._listed: frozenset[bytes] = frozenset()
+        self._trusts_times = False
+        self._untouched_at: Revision | None = None
+        self._used = False
+
+    @classmethod
+    async def make(
+        cls, folder: CopyFolder, store: Store, base: Revision, layer: Layer
+    ) -> "FreshCopy":
+        copy = cls(folder, store, base)
+        await copy.refresh(layer)
+        return copy
+
+    async def refresh(self, layer: Layer) -> None:
         """Undo what the last command did, and hold `layer`."""
         if self._used:
             altered, missing = await self.differences()
@@ -53,16 +66,16 @@ class FreshCopy(Copy):
             self._used = False
         if layer is not self.layer:
             await self.take(layer)
-            await self.switch(base)
-            self._untouched_at = base
+            await self.switch(self._base)
+            self._untouched_at = self._base
             self._listed = await self._list()
             self._trusts_times = await _shows_every_write(self.folder)
 
     async def use(self, revision: Revision) -> None:
         self._used, self.revision = True, revision
-        if revision != self._untouched_at:
+        untouched_at, self._untouched_at = self._untouched_at, None
+        if revision != untouched_at:
             await self.switch(revision)
-        self._untouched_at = None
 
     async def differences(self) -> tuple[set[str], set[str]]:
         """The paths that are new or altered, and those that are no longer as listed."""

@@ -11,74 +11,62 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gates.change import Edits
-from sandbox import Mount
-from supervisor.jails.places import OURS
-from supervisor.scratch import Scratch, jail_folder
 from supervisor.trees import lfs
 from supervisor.trees.checkout import Checkout
+from supervisor.trees.folders import StoreFolder
 from supervisor.trees.git import Git
-
-OBJECTS = OURS / "objects"
-SNAPSHOTS = OURS / "snapshots"
 
 _AUTHOR = "agent-gate <agent-gate@noreply.invalid>"
 
 
 @dataclass(frozen=True)
 class Revision:
+    """A commit in the store, and the id of its tree."""
+
     commit: str
     tree: str
 
 
 class Store:
-    def __init__(self, checkout: Checkout, scratch: Scratch) -> None:
+    """A bare repository of our own, which is all that jails see of the user's history."""
+
+    def __init__(
+        self, folder: StoreFolder, checkout: Checkout, private_ignore_rules: bytes, uses_lfs: bool
+    ) -> None:
+        self.folder = folder
         self.checkout = checkout
-        self.path = scratch.folder("store")
-        # Jailed git writes here, and nowhere else in the store.
-        self.snapshots = jail_folder(self.path / "snapshots")
-        self.lfs = jail_folder(self.path / "lfs")
-        self.uses_lfs = False
-        self.private_ignore_rules = b""
+        self.private_ignore_rules = private_ignore_rules
+        self.uses_lfs = uses_lfs
         self.empty_blob = hashlib.new(checkout.object_format, b"blob 0\0").hexdigest()
-        self.git = Git(self.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self.snapshots)})
+        self.git = Git(folder.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(folder.snapshots)})
         self._scratch_refs = itertools.count()
-        for folder in ("objects/pack", "refs"):
-            (self.path / folder).mkdir(parents=True)
-        (self.path / "HEAD").write_text("ref: refs/heads/none\n")
-        (self.path / "config").write_text(self.config("bare = true"))
 
-    def config(self, core: str) -> str:
-        hashes = f"[extensions]\nobjectFormat = {self.checkout.object_format}\n"
-        if self.checkout.object_format == "sha1":
-            return f"[core]\nrepositoryFormatVersion = 0\nfsync = none\n{core}\n"
-        return f"{hashes}[core]\nrepositoryFormatVersion = 1\nfsync = none\n{core}\n"
-
-    def mounts(self, *, may_snapshot: bool = False) -> tuple[Mount, ...]:
-        return (
-            Mount(self.path / "objects", OBJECTS),
-            Mount(self.snapshots, SNAPSHOTS, writable=may_snapshot),
-        )
-
-    async def load(self, commit: str, *others: str) -> None:
+    @classmethod
+    async def open(
+        cls, folder: StoreFolder, checkout: Checkout, commit: str, *others: str
+    ) -> "Store":
         """Take these commits, their history and tags. Stashes and other branches stay private."""
-        tags = await self.checkout.git(
+        path = folder.path
+        (path / "HEAD").write_text("ref: refs/heads/none\n")
+        (path / "config").write_text(git_config(checkout.object_format, "bare = true"))
+        tags = await checkout.git(
             "for-each-ref", f"--merged={commit}", "--format=%(objectname) %(refname)", "refs/tags"
         )
-        (self.path / "packed-refs").write_bytes(tags)
-        if (shallow := self.checkout.common_dir / "shallow").exists():
-            shutil.copyfile(shallow, self.path / "shallow")
-        theirs = _quoted(self.checkout.common_dir / "objects")
+        (path / "packed-refs").write_bytes(tags)
+        if (shallow := checkout.common_dir / "shallow").exists():
+            shutil.copyfile(shallow, path / "shallow")
+        theirs = _quoted(checkout.common_dir / "objects")
         wanted = [
             *map(str.encode, (commit, *others)),
             *(line.split()[0] for line in tags.splitlines()),
         ]
-        await Git(self.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": theirs})(
+        await Git(path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": theirs})(
             *("pack-objects", "--revs", "--quiet", "--window=0", "--compression=1"),
-            *("--delta-base-offset", "--missing=allow-any", self.path / "objects/pack/pack"),
+            *("--delta-base-offset", "--missing=allow-any", path / "objects/pack/pack"),
             stdin=b"\n".join(wanted) + b"\n",
         )
-        self.private_ignore_rules = await self.checkout.private_ignore_rules()
-        self.uses_lfs = await lfs.is_used(self.checkout)
+        ignore_rules = await checkout.private_ignore_rules()
+        return cls(folder, checkout, ignore_rules, await lfs.is_used(checkout))
 
     async def revision(self, commit: str) -> Revision:
         return Revision(commit, await self.git.line("rev-parse", f"{commit}^{{tree}}"))
@@ -124,6 +112,14 @@ class Store:
         wanted = f"{commit}\n^{known}\n".encode()
         pack = await self.git("pack-objects", "--revs", "--quiet", "--stdout", stdin=wanted)
         await self.checkout.git("unpack-objects", "-q", stdin=pack)
+
+
+def git_config(object_format: str, core: str) -> str:
+    """The configuration of a repository of ours. `core` is more for its [core] section."""
+    if object_format == "sha1":
+        return f"[core]\nrepositoryFormatVersion = 0\nfsync = none\n{core}\n"
+    hashes = f"[extensions]\nobjectFormat = {object_format}\n"
+    return f"{hashes}[core]\nrepositoryFormatVersion = 1\nfsync = none\n{core}\n"
 
 
 def _quoted(path: str | Path) -> str:

@@ -3,9 +3,9 @@
 import trio
 
 from gates.change import Edits
-from supervisor.scratch import Scratch
 from supervisor.trees.copy import COPY, Copy, joined
-from supervisor.trees.store import OBJECTS, SNAPSHOTS, Revision, Store
+from supervisor.trees.folders import OBJECTS, SNAPSHOTS, CopyFolder
+from supervisor.trees.store import Revision, Store
 
 # An index of its own, so that the fixer's `git diff` keeps showing its work.
 _SNAPSHOT_ENV = {
@@ -32,15 +32,18 @@ git write-tree
 
 
 class Workspace(Copy):
-    def __init__(self, store: Store, scratch: Scratch) -> None:
-        super().__init__(store, scratch)
+    """The copy that the fixer edits. It lasts for the whole run."""
+
+    def __init__(self, folder: CopyFolder, store: Store) -> None:
+        super().__init__(folder, store)
         # Held by whatever changes or reads the whole tree: a command, a snapshot, a new layer.
         self.lock = trio.Lock()
-        self.is_filled = trio.Event()
 
-    async def fill(self, revision: Revision) -> None:
-        await self.switch(revision)
-        self.is_filled.set()
+    @classmethod
+    async def open(cls, folder: CopyFolder, store: Store, start: Revision) -> "Workspace":
+        workspace = cls(folder, store)
+        await workspace.switch(start)
+        return workspace
 
     async def snapshot(self) -> str:
         """The id of the tree as it stands: all that is not ignored, less the layer."""

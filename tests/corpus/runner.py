@@ -17,7 +17,7 @@ from supervisor.issue import read_issue
 from supervisor.keys import keys_from
 from supervisor.loop import check
 from supervisor.loop.job import Job
-from supervisor.loop.panel import Panel
+from supervisor.loop.reviewers import Reviewers
 from supervisor.scratch import open_scratch
 from supervisor.settings import parse_settings
 from supervisor.signals import Interrupt
@@ -81,8 +81,9 @@ class Proposal:
         approver = Approver(self.case.kind)
 
         @contextlib.asynccontextmanager
-        async def open_panel(job, site, journal):
-            yield Panel(job.issue.text, mock.AsyncMock(), approver, approver, journal)
+        async def open_reviewers(job, folders, journal):
+            claude = mock.AsyncMock()
+            yield Reviewers(job.issue.text, job.settings, claude, approver, approver, journal)
 
         async def check_change(job):
             async with open_scratch() as scratch:
@@ -92,7 +93,7 @@ class Proposal:
         progress = SimpleNamespace(**dict.fromkeys(("stage", "spent", "note"), lambda *_: None))
         with (
             mock.patch.dict(os.environ, project.env, clear=True),
-            mock.patch.object(check, "open_panel", open_panel),
+            mock.patch.object(check, "open_reviewers", open_reviewers),
             # As on one core, where no run is started on the chance that it will be needed.
             mock.patch.object(os, "sched_getaffinity", return_value={0}),
         ):

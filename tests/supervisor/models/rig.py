@@ -10,7 +10,7 @@ import sandbox
 from supervisor.jails.etc import build_etc
 from supervisor.jails.places import HOME
 from supervisor.keys import ClaudeKey, Keys
-from supervisor.models import Claude, FixerTask, open_claude
+from supervisor.models import Claude, Fixer, FixerTask, open_claude
 from supervisor.scratch import open_scratch
 from supervisor.settings import Settings
 
@@ -45,8 +45,11 @@ class Rig:
     tree: Path
     totals: list
 
-    def fixer(self, shell=echo):
-        return self.claude.fixer((sandbox.Mount(self.tree, REPO, writable=True),), REPO, shell)
+    @contextlib.asynccontextmanager
+    async def fixer(self, shell=echo):
+        tree = sandbox.Mount(self.tree, REPO, writable=True)
+        async with self.claude.fixer_worker((tree,), REPO) as worker:
+            yield Fixer(worker, self.settings.fixer_model, shell)
 
     def reviewer(self):
         return self.claude.reviewer((sandbox.Mount(self.tree, REPO),), REPO)

@@ -7,6 +7,7 @@ from gates.change import edits_of
 from supervisor.scratch import Scratch
 from supervisor.trees import diff
 from supervisor.trees.checkout import Checkout
+from supervisor.trees.folders import StoreFolder
 from supervisor.trees.store import Store
 
 TEN_LINES = "".join(f"line {number}\n" for number in range(10))
@@ -15,8 +16,8 @@ TEN_LINES = "".join(f"line {number}\n" for number in range(10))
 async def change_of(project, files):
     """Also shows that the edits read from a change rebuild exactly its tree."""
     base, head = project.git("rev-parse", "HEAD"), project.commit(files)
-    store = Store(await Checkout.open(project.path), Scratch(project.tmp))
-    await store.load(head)
+    folder = StoreFolder(Scratch(project.tmp), project.path)
+    store = await Store.open(folder, await Checkout.open(project.path), head)
     change = await diff.read_change(store.git, base, head)
     rebuilt = await store.compose(await store.revision(base), edits_of(change))
     assert rebuilt.tree == project.git("rev-parse", "HEAD^{tree}")

@@ -9,6 +9,7 @@ import pytest
 import sandbox
 from supervisor.scratch import Scratch, remove
 from supervisor.trees.checkout import Checkout
+from supervisor.trees.folders import CopyFolder, StoreFolder
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import first_layer
 from supervisor.trees.store import Store
@@ -41,12 +42,12 @@ async def test_nothing_of_one_check_reaches_the_next(project, parent):
     scratch = Scratch(Path(tempfile.mkdtemp(dir=parent or project.tmp)))
     try:
         checkout = await Checkout.open(project.path)
-        await (store := Store(checkout, scratch)).load(head)
+        store = await Store.open(StoreFolder(scratch, checkout.root), checkout, head)
         base = await store.revision(head)
         layer = await first_layer(
             scratch.folder("layer"), checkout, head, ["web/node_modules"], [], []
         )
-        await (copy := FreshCopy(store, scratch)).refresh(base, layer)
+        copy = await FreshCopy.make(CopyFolder(scratch, store.folder), store, base, layer)
         await copy.use(base)
         pristine = contents(copy)
         env = {"PATH": "/usr/bin:/bin", "HOME": str(copy.command_mounts()[-1].target)}
@@ -54,7 +55,7 @@ async def test_nothing_of_one_check_reaches_the_next(project, parent):
         for damage in DAMAGE:
             outcome = await sandbox.run(jail, ["bash", "-ec", damage], stdout=print)
             assert outcome.exit_code == 0, damage
-            await copy.refresh(base, layer)
+            await copy.refresh(layer)
             await copy.use(base)
             assert contents(copy) == pristine, damage
     finally:

@@ -14,7 +14,7 @@ from supervisor.loop.journal import Journal
 from supervisor.trees import lfs
 from supervisor.trees.diff import changed_entries, read_change
 from supervisor.trees.git import GitError
-from supervisor.trees.store import Revision, Store
+from supervisor.trees.store import Revision
 from supervisor.trees.workspace import Workspace
 
 
@@ -28,23 +28,33 @@ class Draft:
     lfs_objects: list[str]
 
 
-class Work:
+class BranchWriter:
+    """Commits each round, and keeps the run's branch at the latest commit."""
+
     def __init__(
-        self, workspace: Workspace, store: Store, start: Revision, policy: Policy, journal: Journal
+        self, workspace: Workspace, start: Revision, policy: Policy, title: str, journal: Journal
     ) -> None:
-        self.start = self._tip = start
+        self.head: str | None = None  # The last commit made.
+        self._start = self._tip = start
+        self._branch: str | None = None
         self._workspace = workspace
-        self._store = store
+        self._store = workspace.store
         self._policy = policy
+        self._title = journal.masker.mask(title)
         self._journal = journal
 
-    async def draft(self) -> Draft:
+    async def preview(self) -> tuple[Revision, Draft]:
+        """What `commit` would commit now."""
+        draft = await self._draft()
+        return await self._store.compose(self._start, draft.edits), draft
+
+    async def _draft(self) -> Draft:
         async with self._workspace.lock:
             tree = await self._workspace.snapshot()
         refused: Edits = {}
         reasons: list[Reason] = []
         while True:
-            work = await read_change(self._store.git, self.start.tree, tree)
+            work = await read_change(self._store.git, self._start.tree, tree)
             paths, more = guards.to_put_back(work, self._policy, self._journal.masker)
             edits, left_out = split(work, paths)
             refused |= left_out
@@ -52,18 +62,17 @@ class Work:
             if not any(file.too_large for file in work):
                 return Draft(edits, refused, reasons, lfs.objects_named_in(work))
             # Nothing of a change that is too large was read, so the rest is still to be scanned.
-            tree = (await self._store.compose(self.start, edits)).tree
+            tree = (await self._store.compose(self._start, edits)).tree
 
     async def commit(self, number: int) -> tuple[Revision, Draft]:
         """Shielded, so that a signal can't part a commit from its branch."""
         with trio.CancelScope(shield=True):
-            draft = await self.draft()
-            wanted = await self._store.compose(self.start, draft.edits)
+            wanted, draft = await self.preview()
             pairs = await changed_entries(self._store.git, self._tip.tree, wanted.tree)
             if pairs:
                 step = {entry.path: new for old, new in pairs if (entry := old or new)}
                 await self._land(await self._store.compose(self._tip, step, self._message(number)))
-                lfs.copy_out(self._store.checkout, draft.lfs_objects, self._store.lfs)
+                lfs.copy_out(self._store.checkout, draft.lfs_objects, self._store.folder.lfs)
         return self._tip, draft
 
     async def rescue(self, number: int) -> None:
@@ -81,11 +90,13 @@ class Work:
             await self._workspace.put_back(draft.refused)
 
     async def _land(self, revision: Revision) -> None:
-        checkout, record = self._store.checkout, self._journal.record
+        record = self._journal.record
         await self._store.export(revision.commit, self._tip.commit)
-        record.head = revision.commit  # Should no branch be had, the record still leads to it.
-        if not (record.branch and await self._advance(record.branch, revision)):
-            record.branch = await checkout.new_branch(self._title(), revision.commit)
+        # Should no branch be had, the record still leads to the commit.
+        record.head = self.head = revision.commit
+        if not (self._branch and await self._advance(self._branch, revision)):
+            self._branch = await self._store.checkout.new_branch(self._title, revision.commit)
+        record.branch = self._branch
         self._tip = revision
 
     async def _advance(self, branch: str, revision: Revision) -> bool:
@@ -100,8 +111,5 @@ class Work:
 
     def _message(self, number: int) -> str:
         # Without #, @, brackets, slashes and dashes it can't close, mention or skip anything.
-        words = re.findall(r"[\w.,'()]+", self._title())
+        words = re.findall(r"[\w.,'()]+", self._title)
         return f"Round {number}: {' '.join(words)}"[:72].strip()
-
-    def _title(self) -> str:
-        return self._journal.masker.mask(self._journal.record.title or "")

@@ -22,7 +22,7 @@ _PIP_INSTALL = re.compile(
 )
 
 
-async def harvest(copy: FreshCopy, scratch: Scratch, *, everything: bool) -> Layer:
+async def capture_dependencies(copy: FreshCopy, scratch: Scratch, *, everything: bool) -> Layer:
     """The copy's layer as it is now; the very same object if nothing was added to it."""
     layer = copy.layer
     altered, missing = await copy.differences()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gates import harness, shortlist
 from gates.policy import Policy
+from gates.shortlist import Rule
 from supervisor.errors import RunError
 from supervisor.settings import Settings
 from supervisor.text_files import decode
@@ -18,14 +19,16 @@ _SCRIPT_DEPTH = 4
 
 
 @dataclass(frozen=True)
-class HouseRules:
+class RepositoryRules:
+    """The settings that the gates read, and the files of rules that the base branch holds."""
+
     policy: Policy
-    rules: list[shortlist.Rule]
+    shortlist: list[Rule]
     rubric: str
-    instructions: str
+    instructions: str  # CLAUDE.md and AGENTS.md.
 
 
-async def read_house_rules(settings: Settings, store: Store, span: Span) -> HouseRules:
+async def read_repository_rules(settings: Settings, store: Store, span: Span) -> RepositoryRules:
     base = span.target  # Not the merge base, or an old branch would get the old rules.
     text = await _named_file("review_shortlist", settings.review_shortlist, store, base)
     try:
@@ -44,7 +47,7 @@ async def read_house_rules(settings: Settings, store: Store, span: Span) -> Hous
         named_by_checks=await _named_by_checks(settings, store, span.base),
     )
     rubric = await _named_file("review_rubric", settings.review_rubric, store, base)
-    return HouseRules(policy, rules, rubric.strip(), await _instructions(store, base))
+    return RepositoryRules(policy, rules, rubric.strip(), await _instructions(store, base))
 
 
 async def _named_file(setting: str, name: str | None, store: Store, base: str) -> str:

@@ -1,0 +1,74 @@
+"""Installs the dependencies. These are the only runs that get the network, and only on the base."""
+
+from dataclasses import dataclass
+
+from gates.decision import how_it_failed
+from gates.evidence import CheckRun
+from supervisor.checks.capture import capture_dependencies, fetch_build_wheels, only_installs
+from supervisor.checks.dependencies import Dependencies
+from supervisor.checks.reading import complaint, read_run, require_its_command
+from supervisor.checks.rebuild import Rebuild
+from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.errors import RunError
+from supervisor.jails.commands import Commands
+from supervisor.jails.environment import Network
+from supervisor.scratch import Scratch
+from supervisor.settings import Settings
+from supervisor.trees.fresh import FreshCopy
+from supervisor.trees.store import Store
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Runs `setup`, or else the checks on the base, and keeps what they install."""
+
+    settings: Settings
+    commands: Commands
+    store: Store
+    scratch: Scratch
+    base: CheckTarget
+
+    async def run(self, copy: FreshCopy) -> tuple[Dependencies, dict[CheckRequest, CheckRun]]:
+        """The dependencies, and the baseline if it was run in place of `setup`."""
+        if self.settings.setup:
+            return await self._by_setup(copy), {}
+        return await self._by_baseline(copy)
+
+    async def _by_setup(self, copy: FreshCopy) -> Dependencies:
+        setup, first = self.settings.setup, copy.layer
+        await copy.use(self.base.revision)
+        for command in setup:
+            run = await self._run(copy, command, "setup")
+            if not run.green:
+                raise RunError(complaint(f"`setup` {how_it_failed(run)}", run))
+        await self._fetch_build_wheels(copy, [*setup, *self.settings.checks], "setup")
+        layer = await capture_dependencies(copy, self.scratch, everything=True)
+        return Dependencies(layer, Rebuild.after_setup(setup, first, layer, copy.root))
+
+    async def _by_baseline(
+        self, copy: FreshCopy
+    ) -> tuple[Dependencies, dict[CheckRequest, CheckRun]]:
+        layer, rebuild, baseline = copy.layer, Rebuild(), {}
+        for command in self.settings.checks:
+            await copy.refresh(layer)
+            await copy.use(self.base.revision)
+            run = await self._run(copy, command, "baseline")
+            baseline[CheckRequest(self.base, command)] = require_its_command(run)
+            await self._fetch_build_wheels(copy, [command], "baseline")
+            layer = await capture_dependencies(copy, self.scratch, everything=False)
+            if only_installs(command) and layer.holds_installed_copy(copy.root):
+                rebuild = Rebuild([command], always=True)  # It installs for the other checks.
+        return Dependencies(layer, rebuild), baseline
+
+    async def _run(self, copy: FreshCopy, command: str, network: Network) -> CheckRun:
+        mounts = copy.command_mounts()
+        result = await self.commands.run(command, mounts, network, tree=self.base.label)
+        return await read_run(result, command, copy, network, self.commands.machine)
+
+    async def _fetch_build_wheels(
+        self, copy: FreshCopy, commands: list[str], network: Network
+    ) -> None:
+        # If this fails, a later build reports the host that it lacks.
+        if command := await fetch_build_wheels(commands, self.store, self.base.revision.commit):
+            mounts = copy.command_mounts()
+            await self.commands.run(command, mounts, network, tree=self.base.label)

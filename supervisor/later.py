@@ -1,0 +1,38 @@
+"""A value that another task is still working out."""
+
+from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
+
+import trio
+
+_Value = TypeVar("_Value")
+
+
+class Later(Generic[_Value]):
+    """A value that one task sets, and any number of others wait for."""
+
+    def __init__(self) -> None:
+        self._value: _Value
+        self._is_set = trio.Event()
+
+    def set(self, value: _Value) -> None:
+        self._value = value
+        self._is_set.set()
+
+    async def get(self) -> _Value:
+        await self._is_set.wait()
+        return self._value
+
+    def if_ready(self) -> _Value | None:
+        return self._value if self._is_set.is_set() else None
+
+
+def in_background(nursery: trio.Nursery, work: Callable[[], Awaitable[_Value]]) -> Later[_Value]:
+    """Start `work`, and return its result to come. If it fails, so does the nursery."""
+    result: Later[_Value] = Later()
+
+    async def finish() -> None:
+        result.set(await work())
+
+    nursery.start_soon(finish)
+    return result

@@ -1,0 +1,30 @@
+"""The checks on HEAD as every change will meet them: offline, with the dependencies installed."""
+
+from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.scheduler import results
+from supervisor.loop.job import Job, Progress
+from supervisor.loop.journal import Journal
+from supervisor.loop.session import make_run_folders, open_session
+from supervisor.report.record import Record
+from supervisor.scratch import Scratch
+from supervisor.signals import Interrupt
+from supervisor.trees.checkout import Checkout
+
+
+async def preflight(job: Job, scratch: Scratch, progress: Progress, interrupt: Interrupt) -> Record:
+    journal = Journal(Record(command="check"), job, progress)
+    return await journal.keep(lambda: _preflight(job, scratch, journal), interrupt)
+
+
+async def _preflight(job: Job, scratch: Scratch, journal: Journal) -> None:
+    checkout = await Checkout.open(job.repo)
+    span = await checkout.span(job.head, None)
+    folders = await make_run_folders(checkout, scratch)
+    async with open_session(job, checkout, span, folders, journal) as session:
+        runs = await session.baseline.get()
+        if not job.settings.setup:  # Then the baseline had the network.
+            target = CheckTarget(session.base, "the base, offline")
+            requests = [CheckRequest(target, run.command, attempt=2) for run in runs]
+            runs = await results([session.scheduler.submit(request) for request in requests])
+            journal.record_baseline(runs)
+    journal.conclude("passed" if all(run.green for run in runs) else "failed", [])

@@ -1,0 +1,130 @@
+"""The session that `run`, `check` and `doctor` open: all that it takes to run the checks."""
+
+import contextlib
+import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+import trio
+
+from gates.evidence import CheckRun
+from gates.wording import code
+from sandbox import Mount
+from supervisor.checks.preparation import Preparation
+from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.runner import CheckRunner
+from supervisor.checks.scheduler import Scheduler, results
+from supervisor.jails.allowed_hosts import AllowedHosts
+from supervisor.jails.commands import Commands
+from supervisor.jails.etc import build_etc
+from supervisor.jails.machine import survey
+from supervisor.jails.places import HOME
+from supervisor.later import Later, in_background
+from supervisor.loop.job import Job
+from supervisor.loop.journal import Journal
+from supervisor.loop.repository_rules import RepositoryRules, read_repository_rules
+from supervisor.scratch import Scratch
+from supervisor.settings import Settings
+from supervisor.trees import lfs
+from supervisor.trees.checkout import Checkout, Span
+from supervisor.trees.folders import CopyFolder, StoreFolder
+from supervisor.trees.fresh import FreshCopy
+from supervisor.trees.layer import Layer, dependencies_in, first_layer, is_venv
+from supervisor.trees.store import Revision, Store
+
+_MOST_CHECKS_AT_ONCE = 3
+_INSTALLED_COPY = (
+    "A virtual environment holds an installed copy of the project, which no change reaches. "
+    "If the checks use it, put the install command in `setup`."
+)
+
+
+@dataclass(frozen=True)
+class RunFolders:
+    """The folders that jails mount. The agents' jails start on them while they are still empty."""
+
+    scratch: Scratch
+    etc: Mount
+    store: StoreFolder
+    fixer: CopyFolder
+    reviewer: CopyFolder
+
+
+@dataclass(frozen=True)
+class Session:
+    """A run's commits and rules, and a scheduler that is already at work on the baseline."""
+
+    store: Store
+    base: Revision
+    head: Revision
+    rules: RepositoryRules
+    commands: Commands
+    scheduler: Scheduler[FreshCopy]
+    baseline: Later[list[CheckRun]]  # The checks on the base.
+    background: trio.Nursery  # Its tasks are cancelled when the session ends.
+
+
+async def make_run_folders(checkout: Checkout, scratch: Scratch) -> RunFolders:
+    etc, store = await build_etc(scratch.folder("etc"), HOME), StoreFolder(scratch, checkout.root)
+    return RunFolders(scratch, etc, store, CopyFolder(scratch, store), CopyFolder(scratch, store))
+
+
+@contextlib.asynccontextmanager
+async def open_session(
+    job: Job, checkout: Checkout, span: Span, folders: RunFolders, journal: Journal
+) -> AsyncIterator[Session]:
+    """Returns before the dependencies are installed. A failure of that ends the block."""
+    settings, scratch = job.settings, folders.scratch
+    journal.stage("prepare")
+    store = await Store.open(folders.store, checkout, span.head, span.target)
+    base, head = await store.revision(span.base), await store.revision(span.head)
+    rules = await read_repository_rules(settings, store, span)
+    if store.uses_lfs:
+        for commit in {span.base, span.head}:
+            await lfs.copy_in(checkout, commit, folders.store.lfs)
+    untracked = await checkout.untracked()
+    installed = await dependencies_in(checkout, untracked)
+    venvs = [checkout.root / path for path in installed if is_venv(checkout.root / path)]
+    machine = survey(settings, job.keys, checkout.root, venvs, scratch, folders.etc)
+    commands = Commands(machine, journal.masker, journal.open_folder())
+    on_base = CheckTarget(base, "the base")
+
+    async def copy_installed() -> Layer:
+        folder, granted = scratch.folder("layer"), machine.granted_paths
+        layer = await first_layer(folder, checkout, base.commit, installed, untracked, granted)
+        if not settings.setup and layer.holds_installed_copy(checkout.root):
+            journal.note(_INSTALLED_COPY)
+        return layer
+
+    async def run_baseline() -> list[CheckRun]:
+        if not settings.setup:
+            await scheduler.final_dependencies()  # Preparing them gives these results.
+        runs = await results([scheduler.submit(CheckRequest(on_base, c)) for c in settings.checks])
+        journal.record_baseline(runs)
+        return runs
+
+    async with trio.open_nursery() as background:
+        preparation = Preparation(settings, commands, store, scratch, on_base)
+        layer = in_background(background, copy_installed)
+        runner = CheckRunner(commands, store, scratch, base, layer, preparation)
+        scheduler = Scheduler(runner, _checks_at_once(settings), starts_early=not settings.setup)
+        background.start_soon(scheduler.serve)
+        background.start_soon(_note_what_is_left_out, job, checkout, journal)
+        baseline = in_background(background, run_baseline)
+        await trio.lowlevel.checkpoint()  # So that the baseline is queued first.
+        yield Session(store, base, head, rules, commands, scheduler, baseline, background)
+        background.cancel_scope.cancel()
+
+
+def _checks_at_once(settings: Settings) -> int:
+    # Two runs at once would trample each other's data in a forwarded service.
+    if AllowedHosts(settings.allowed_hosts).local_ports:
+        return 1
+    return min(len(os.sched_getaffinity(0)), _MOST_CHECKS_AT_ONCE)
+
+
+async def _note_what_is_left_out(job: Job, checkout: Checkout, journal: Journal) -> None:
+    if job.repo.resolve() != checkout.root:
+        journal.note(f"Commands run in the repository's root, {code(str(checkout.root))}.")
+    if job.head == "HEAD" and await checkout.has_uncommitted_work():
+        journal.note("Your uncommitted work is untouched, and is not part of this run.")
