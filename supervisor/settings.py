@@ -1,8 +1,8 @@
 """Every setting, once. The flags, the Action's inputs and the docs are held to this model."""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -109,6 +109,21 @@ class Settings(BaseModel):
         None, ge=64, description="Memory limit of a command; by default half the machine's."
     )
     max_disk_mb: int = Field(20_480, ge=16, description="How much a command may write to disk.")
+
+    # Of `checks` and `setup`, those that the repository chose, by its file or by detection.
+    _not_typed: frozenset[str] = frozenset()
+
+    @property
+    def typed_commands(self) -> list[str]:
+        """The commands that the user gave. Only these may call for something of the user's."""
+        commands = {"checks": self.checks, "setup": self.setup}
+        return [c for name in commands if name not in self._not_typed for c in commands[name]]
+
+    def given_only(self, names: Collection[str]) -> Self:
+        """The same settings, of which the user gave only these."""
+        settings = self.model_copy()
+        settings._not_typed = frozenset({"checks", "setup"}.difference(names))
+        return settings
 
 
 def parse_settings(values: Mapping[str, Any]) -> Settings:

@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Collection, Mapping
 from typing import Any, Literal, get_origin
 
@@ -36,8 +37,9 @@ def parse(text: str, source: Source, overridden: Collection[str] = ()) -> dict[s
     try:
         entries = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        has_curly_quotes = re.search("[\u2018-\u201d]", text)
-        hint = "use straight quotes" if has_curly_quotes else 'write lines as name = "value"'
+        hint = 'write each line as name = "value"'
+        if pasted := re.search("[\u00a0\u200b\u2018-\u201d]", text):
+            hint = f"type a plain character in place of the {unicodedata.name(pasted[0]).lower()}"
         raise RunError(f"{NAME} is not valid TOML ({error}): {hint}, and commit it.") from None
     values = {}
     for name, entry in entries.items():

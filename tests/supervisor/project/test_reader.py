@@ -21,7 +21,8 @@ async def test_flags_win_over_the_file_and_the_file_over_the_defaults(project):
     project.commit({FILE: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()})
     settings, notes = await read(project, max_rounds="4", env=("B", "C=3"), max_diff_lines=None)
     expected = {"setup": "b", "max_rounds": 4, "max_diff_lines": 9, "env": "A=1\nB\nC=3"}
-    assert (settings, notes) == (Settings(checks="a", **expected), "")
+    assert (dict(settings), notes) == (dict(Settings(checks="a", **expected)), "")
+    assert settings.typed_commands == []
 
 
 async def test_commands_are_detected_from_the_base_and_a_given_setup_is_kept(project):
@@ -29,7 +30,9 @@ async def test_commands_are_detected_from_the_base_and_a_given_setup_is_kept(pro
     settings, notes = await read(project, setup=("make",))
     assert (settings.checks, settings.setup) == (DETECTED, ("make",))
     assert DETECTED[0] in notes
-    assert (await read(project, checks=("mine",)))[0] == Settings(checks="mine")
+    assert settings.typed_commands == ["make"]
+    settings, _ = await read(project, checks=("mine",))
+    assert (settings.setup, settings.typed_commands) == ((), ["mine"])
 
 
 async def test_a_file_that_is_not_in_the_base_is_not_used_and_is_named(project):
@@ -53,7 +56,8 @@ async def test_a_file_that_is_not_in_the_base_is_not_used_and_is_named(project):
 async def test_an_old_branch_meets_the_settings_at_the_bases_tip(project):
     project.git("branch", "old")
     project.commit({FILE: 'checks = "new"'})
-    assert await read(project, "old") == (Settings(checks="new"), "")
+    settings, notes = await read(project, "old")
+    assert (settings.checks, notes) == (("new",), "")
 
 
 async def test_it_says_so_when_it_cannot_tell(project):
@@ -118,6 +122,7 @@ def test_the_file_may_lower_a_cap():
         ("max_rounds = 0", "`max_rounds` in .agent-gate.toml is not valid"),
         ("checks = 1", "write checks = "),
         ('env = {A = "1"}', "NAME=value"),
+        ('checks =\u00a0"a"', "no-break space"),
         ("checks: pytest", "line 1"),
         ("checks = " + "[" * 5000, "not valid TOML"),
     ],
