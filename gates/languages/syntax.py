@@ -49,14 +49,22 @@ _GRAMMARS: dict[str, tuple[Syntax, str]] = {
     "yaml": (Syntax(), "yml yaml"),
 }
 _BY_EXTENSION = {f".{end}": name for name, (_, ends) in _GRAMMARS.items() for end in ends.split()}
+ALL_SIGNS = tuple(dict.fromkeys(sign for rules, _ in _GRAMMARS.values() for sign in rules.signs))
 # What a runner fills in when it makes a title for each case: `%s`, `$name` or `${expression}`.
 _PLACEHOLDER = re.compile(r"%[sdifjoOp#$]|\$\{[^{}]*\}|\$[\w.#]+")
 
 
+def _grammar(path: str) -> str | None:
+    return _BY_EXTENSION.get(posixpath.splitext(path)[1].lower())
+
+
+def rules_for(path: str) -> Syntax:
+    return _GRAMMARS[grammar][0] if (grammar := _grammar(path)) else Syntax()
+
+
 def read(path: str, text: str) -> tuple[Syntax, Tree | None]:
     """A file's rules and its tree. There is no tree in an unknown language, or past a limit."""
-    grammar = _BY_EXTENSION.get(posixpath.splitext(path)[1].lower())
-    return (_GRAMMARS[grammar][0], parse(grammar, text)) if grammar else (Syntax(), None)
+    return rules_for(path), parse(grammar, text) if (grammar := _grammar(path)) else None
 
 
 def test_definitions(path: str, text: str) -> list[Definition]:
@@ -92,6 +100,8 @@ def with_tests_of(path: str, *, code: str, tests: str) -> str:
 
     A test is left out if `code` lacks the module or item that holds it.
     """
+    if not _may_have_inline_tests(path, code, tests):
+        return code
     syntax, ours = read(path, code)
     theirs = read(path, tests)[1]
     return inline_tests.swapped(syntax, ours, theirs) if ours and theirs else code
@@ -99,8 +109,14 @@ def with_tests_of(path: str, *, code: str, tests: str) -> str:
 
 def without_tests(path: str, text: str) -> str:
     """The file without its inline tests. The prose around a doctest stays."""
+    if not _may_have_inline_tests(path, text):
+        return text
     syntax, tree = read(path, text)
     return inline_tests.removed(syntax, tree) if tree else text
+
+
+def _may_have_inline_tests(path: str, *texts: str) -> bool:
+    return any(mark in text for mark in rules_for(path).inline_test_marks for text in texts)
 
 
 def same_code(path: str, old: str, new: str) -> bool:

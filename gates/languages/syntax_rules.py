@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
+from gates.languages.signs import Sign
 from gates.languages.syntax_tree import Edit, Node, Tree
 
 _VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|sigil|char|rune|template_lit|^text")
@@ -55,6 +56,9 @@ class Mutation:
 class Syntax:
     """One language's rules. Every `kinds` is a collection of its grammar's kinds of node."""
 
+    signs: tuple[Sign, ...] = ()
+    # A file that holds none of these has no inline tests, and need not be parsed for them.
+    inline_test_marks: tuple[str, ...] = ()
     # Without a module that knows better, only comments, indentation and blank lines are layout.
     knows_layout = False
     # Where the comma after a single item makes a tuple.

@@ -102,7 +102,8 @@ class Tree:
             path.append(node)
             # The parser makes up an empty token where one is missing.
             is_missing = start == end and (not is_named or "identifier" in kind)
-            self.has_errors |= is_missing or kind == "ERROR"
+            is_last_newline = not kind and end == len(text)  # Go's grammar expects one.
+            self.has_errors |= kind == "ERROR" or (is_missing and not is_last_newline)
         self.root = path[0]
 
     @cached_property
@@ -127,6 +128,15 @@ class Tree:
         while start and self.text[start - 1] in " \t":
             start -= 1
         return self.text[start:position] if self.text[start - 1 : start] in "\n\ufeff" else None
+
+    def node_at(self, position: int) -> Node:
+        """The smallest node that holds the character at `position`."""
+        node = self.root
+        while index := bisect_right(node.children, position, key=lambda child: child.start):
+            if node.children[index - 1].end <= position:
+                break
+            node = node.children[index - 1]
+        return node
 
     @cached_property
     def newline(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gates.languages import mutations
+from gates.languages.go.signs import SIGNS
 from gates.languages.mutations import rewritten
 from gates.languages.syntax_rules import Definition, Mutation, Syntax
 from gates.languages.syntax_tree import Node, Tree
@@ -21,6 +22,7 @@ _CRASH = 'if true { panic("mutant") }; $'
 class Go(Syntax):
     """The rules for Go. A mutant keeps all the code, since an unused name does not build."""
 
+    signs = SIGNS
     knows_layout = True
     function_kinds = ("function_declaration", "method_declaration", "func_literal")
     collection_kinds = (

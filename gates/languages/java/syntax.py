@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gates.languages import mutations
+from gates.languages.java.signs import SIGNS
 from gates.languages.mutations import rewritten
 from gates.languages.syntax_rules import Definition, Mutation, Syntax, enclosing_names
 from gates.languages.syntax_tree import Node, Tree
@@ -31,6 +32,7 @@ _SKIP = "{ if (false) $ }"
 class Java(Syntax):
     """The rules for Java, with JUnit or TestNG."""
 
+    signs = SIGNS
     knows_layout = True
     function_kinds = (
         *("method_declaration", "constructor_declaration", "compact_constructor_declaration"),

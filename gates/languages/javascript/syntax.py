@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 
 from gates.languages import inline_tests, mutations
+from gates.languages.javascript.signs import SIGNS
 from gates.languages.mutations import rewritten
 from gates.languages.syntax_rules import Definition, Host, Mutation, Syntax, in_double_quotes
 from gates.languages.syntax_tree import Edit, Node, Tree
@@ -27,6 +28,8 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "0": "\0", "\n": ""}
 class JavaScript(Syntax):
     """The rules for JavaScript and TypeScript, with or without JSX."""
 
+    signs = SIGNS
+    inline_test_marks = ("vitest",)
     knows_layout = True
     function_kinds = (
         *("function_declaration", "function_expression", "arrow_function", "method_definition"),

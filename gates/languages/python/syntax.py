@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 
 from gates.languages import inline_tests, mutations
 from gates.languages.mutations import rewritten
+from gates.languages.python.signs import SIGNS
 from gates.languages.syntax_rules import (
     Definition,
     Host,
@@ -29,6 +30,8 @@ _LOADS_NAMES = re.compile(r"__(?!init__|name__)\w+__|\b(sys\.(path|modules)|glob
 class Python(Syntax):
     """The rules for Python, as pytest, unittest and doctest see it."""
 
+    signs = SIGNS
+    inline_test_marks = (">>>",)
     knows_layout = True
     tuple_kinds = ("tuple", "tuple_pattern", "subscript", "type_parameter")
     function_kinds = ("function_definition", "lambda")

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from gates.languages import inline_tests, mutations
 from gates.languages.mutations import rewritten
 from gates.languages.rust.items import Item, examples, is_doc, items, members
+from gates.languages.rust.signs import SIGNS
 from gates.languages.syntax_rules import Definition, Host, InlineTest, Mutation, Syntax
 from gates.languages.syntax_tree import Edit, Node, Tree
 
@@ -22,6 +23,8 @@ _CRASH = 'if true { panic!("mutant"); } $'
 class Rust(Syntax):
     """The rules for Rust. A mutant keeps all the code, so that it builds with warnings denied."""
 
+    signs = SIGNS
+    inline_test_marks = ("#", "///", "//!", "/*")
     knows_layout = True
     tuple_kinds = ("tuple_expression", "tuple_type", "tuple_pattern", "token_tree")
     function_kinds = ("function_item", "closure_expression")
