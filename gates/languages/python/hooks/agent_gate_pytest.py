@@ -1,0 +1,148 @@
+"""A pytest plugin that records each test as it runs, and honours the request's selection."""
+
+import functools
+import os
+
+import agent_gate_events as events
+import agent_gate_python as python
+
+_LEFT_OUT = "left out by agent-gate, since it fails without the change too"
+
+
+def install(config_module):
+    # Not PYTEST_PLUGINS, which would break every Python that it reaches without our PYTHONPATH.
+    get_config = config_module.get_config
+
+    @functools.wraps(get_config)
+    def get_config_with_plugin(*args, **options):
+        config = get_config(*args, **options)
+        if python.is_worker() or not python.is_inner():
+            config.pluginmanager.register(_plugin(), "agent-gate")
+        return config
+
+    config_module.get_config = get_config_with_plugin
+
+
+def _path(node):
+    return str(getattr(node, "path", None) or node.fspath)
+
+
+def _name(item):
+    """Its node id, but from the repository's root wherever pytest's own root is."""
+    file, separator, rest = item.nodeid.partition("::")
+    if "@" in rest and item.get_closest_marker("xdist_group"):
+        rest = rest.rpartition("@")[0] if not rest.endswith("]") else rest
+    return (events.place_of(_path(item)) or file) + separator + rest
+
+
+def _source(item):
+    if getattr(item, "dtest", None) is not None:
+        place, definition = python.source_of_doctest(item.dtest)
+        return place or events.place_of(_path(item)) or "", definition
+    collected = item.nodeid.partition("[")[0].split("::")[1:]
+    own_name = collected[-1] if collected else ""
+    defined = python.source_of(getattr(item, "function", None), own_name)
+    return defined or (events.place_of(_path(item)) or "", collected)
+
+
+def _failure(report):
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash is not None and report.when != "collect":
+        return crash.message[: events.LONGEST_TEXT]
+    return str(report.longrepr)[-events.LONGEST_TEXT :]
+
+
+def _plugin():
+    import pytest
+
+    files = {name.partition("::")[0] for name in events.ONLY}
+
+    class Plugin:
+        def __init__(self):
+            self.tests = {}
+            self.outcome, self.failure = None, ""
+            self.is_controller = False
+
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_load_initial_conftests(self, early_config):
+            if events.ONLY:
+                early_config.known_args_namespace.cov_source = []
+            raised = (yield).excinfo
+            if raised and hasattr(raised[1], "path"):
+                cause = getattr(raised[1], "cause", None) or raised[1].excinfo[1]
+                folder = events.place_of(os.path.dirname(str(raised[1].path))) or ""
+                python.record("load", place=folder, text=f"{type(cause).__name__}: {cause}")
+
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_cmdline_main(self, config):
+            option = config.option
+            if events.ONLY:
+                option.maxfail, option.continue_on_collection_errors = 0, True
+                if hasattr(option, "numprocesses"):
+                    option.numprocesses, option.dist, option.tx = 0, "no", []
+            has_workers = getattr(option, "numprocesses", None) or getattr(option, "tx", None)
+            python.enter(bool(has_workers) and not hasattr(config, "workerinput"))
+            try:
+                result = yield
+            finally:
+                python.leave()
+            if events.ONLY:  # The tests that were asked for may be in the command's next step.
+                result.force_result(0)
+
+        def pytest_sessionstart(self, session):
+            self.is_controller = session.config.pluginmanager.has_plugin("dsession")
+
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_make_collect_report(self, collector):
+            place = events.place_of(_path(collector)) or ""
+            if events.ONLY and isinstance(collector, pytest.File) and self.is_unwanted(place):
+                collector.collect = list
+            report = (yield).get_result()
+            if not report.failed:
+                return
+            if place in events.WITHOUT_PLACES:
+                report.outcome, report.longrepr = "skipped", (place, 0, _LEFT_OUT)
+            else:
+                python.record("load", place=place, text=_failure(report))
+
+        def is_unwanted(self, place):
+            # Before pytest 8, a package is a file that collects the files beside it.
+            return place not in files and os.path.basename(place) != "__init__.py"
+
+        @pytest.hookimpl(trylast=True)
+        def pytest_collection_modifyitems(self, items):
+            if events.ONLY:
+                items[:] = [item for item in items if _name(item) in events.ONLY]
+            for item in items if events.WITHOUT else ():
+                if _name(item) in events.WITHOUT:
+                    item.add_marker(pytest.mark.skip(reason=_LEFT_OUT))
+
+        def pytest_collection_finish(self, session):
+            # Now, since a running test may have replaced what finds these out.
+            self.tests = {item.nodeid: (_name(item), *_source(item)) for item in session.items}
+
+        def pytest_runtest_logstart(self, nodeid):
+            self.outcome, self.failure = None, ""
+            if nodeid in self.tests and not self.is_controller:
+                name, place, definition = self.tests[nodeid]
+                python.record("start", name=name, place=place, definition=definition)
+
+        def pytest_runtest_logreport(self, report):
+            is_subtest = hasattr(report, "context")
+            if report.outcome in ("rerun", "retried"):
+                self.outcome, self.failure = "retried", ""
+            elif self.outcome == "failed":
+                pass
+            elif report.failed:
+                self.outcome, self.failure = "failed", _failure(report)
+            elif not is_subtest and (report.skipped or hasattr(report, "wasxfail")):
+                self.outcome = "skipped"
+            elif not is_subtest and report.when == "call":
+                self.outcome = "passed"
+
+        def pytest_runtest_logfinish(self, nodeid):
+            if nodeid in self.tests and not self.is_controller and self.outcome != "retried":
+                kind = self.outcome or "skipped"
+                python.record(kind, name=self.tests[nodeid][0], text=self.failure)
+
+    return Plugin()

@@ -1,0 +1,19 @@
+"""The languages whose test runners report by name, and what each must offer."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+from gates.languages.events import Event, Finding
+from gates.languages.launch import Hooking, Launch
+from gates.languages.python import runners as python
+
+
+class Runners(Protocol):
+    """A language's `runners` module."""
+
+    def hooking(self, launch: Launch) -> Hooking: ...
+
+    def findings(self, events: Iterable[Event]) -> Iterator[Finding]: ...
+
+
+RUNNERS: dict[str, Runners] = {"python": python}

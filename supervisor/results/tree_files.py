@@ -1,0 +1,45 @@
+"""Reads files from a tree that a jail wrote: no link is followed, and only plain files open."""
+
+import contextlib
+import os
+import re
+import stat
+from pathlib import Path, PurePosixPath
+
+_SCRIPT_BYTES = 256 * 1024
+_MOST_SCRIPTS = 40
+_USUAL_SCRIPTS = ("Makefile", "makefile", "GNUmakefile", "justfile", "Taskfile.yml", "package.json")
+
+
+def read_plain_file(tree: Path, name: str, most_bytes: int) -> bytes:
+    """Up to `most_bytes` of the file. Raises OSError for a link anywhere in `name`, or a FIFO."""
+    *folders, last = PurePosixPath(name).parts or (".",)
+    if name.startswith("/") or ".." in folders:
+        raise OSError(f"{name} is outside the tree")
+    with contextlib.ExitStack() as stack:
+        folder = os.open(tree, os.O_PATH | os.O_DIRECTORY)
+        stack.callback(os.close, folder)
+        for part in folders:
+            folder = os.open(part, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            stack.callback(os.close, folder)
+        found = os.stat(last, dir_fd=folder, follow_symlinks=False)
+        if not stat.S_ISREG(found.st_mode):
+            raise OSError("it is not a plain file")
+        descriptor = os.open(last, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        with open(descriptor, "rb") as file:
+            return file.read(min(most_bytes, found.st_size))
+
+
+def scripts_behind(command: str, tree: Path) -> str:
+    """`command`, the usual files of recipes, and the scripts that any of these name."""
+    texts = [command]
+    names = list(dict.fromkeys((*_USUAL_SCRIPTS, *re.findall(r"[\w./-]+", command[:10_000]))))
+    for name in names:
+        if len(texts) > _MOST_SCRIPTS:
+            break
+        with contextlib.suppress(OSError):
+            texts.append(read_plain_file(tree, name, _SCRIPT_BYTES).decode(errors="replace"))
+            words = dict.fromkeys(re.findall(r"[\w./-]+", texts[-1]))
+            scripts = [word for word in words if word.endswith((".sh", ".mk"))]
+            names += [script for script in scripts[:_MOST_SCRIPTS] if script not in names]
+    return "\n".join(texts)

@@ -1,0 +1,86 @@
+"""A tree in a real jail, whose checks run through the collector."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+from unittest import mock
+
+import trio
+
+import sandbox
+from gates.results import Selection
+from gates.secrets import Masker
+from supervisor.jails.commands import Commands
+from supervisor.jails.environment import rustup_home
+from supervisor.jails.etc import build_etc
+from supervisor.jails.machine import survey
+from supervisor.jails.places import HOME
+from supervisor.keys import Keys
+from supervisor.results.collector import Collector
+from supervisor.scratch import Scratch
+from supervisor.settings import parse_settings
+from tests.project import PROGRAMS, ROOT
+
+SECRET = "made-up-key-0123456789"
+TOOLS = ROOT / "build/test-tools/node_modules"
+
+
+class Rig:
+    def __init__(self, folder, files, *, test_reports=(), path=(), mounts=(), env=()):
+        self.copy, self.checkout = folder / "copy", folder / "checkout"
+        self.tree, scratch = self.copy / "tree", Scratch(folder / "scratch")
+        for each in (self.tree, self.copy / "home", self.checkout, scratch.path):
+            each.mkdir(parents=True)
+        self.write(files)
+        cargo = Path(shutil.which("cargo") or "/usr/bin/cargo").parent
+        path = [*path, PROGRAMS, "/usr/local/bin", "/usr/bin", "/bin", cargo]
+        self._env = {"HOME": str(folder / "home"), "PATH": ":".join(map(str, path))}
+        self._env["RUSTUP_HOME"] = str(rustup_home())
+        settings = parse_settings(
+            {"checks": ["true"], "mounts": [*map(str, mounts)], "env": [*env]}
+        )
+        with self._environment():
+            etc = trio.run(build_etc, scratch.folder("etc"), HOME)
+            machine = survey(settings, Keys(), self.checkout, [], scratch, etc)
+        commands = Commands(machine, Masker([SECRET]), scratch.folder("logs"))
+        self.collector = Collector(commands, scratch, test_reports)
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.tree / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.tree / name).write_text(text)
+            (self.tree / name).chmod(0o755 if text.startswith("#!") else 0o644)
+        for path in self.copy.rglob("*"):
+            sandbox.hand_over(path)
+
+    def run(self, command, *, only=(), without=(), time_is_up=trio.sleep_forever):
+        """The results. `self.ran` and `self.output` are then the command's."""
+        mounts = [
+            sandbox.Mount(self.tree, self.checkout, writable=True),
+            sandbox.Mount(self.copy / "home", HOME, writable=True),
+        ]
+        options = {"selection": Selection(tuple(only), tuple(without)), "time_is_up": time_is_up}
+
+        async def run():
+            return await self.collector.run(command, self.copy, mounts, "offline", **options)
+
+        with self._environment():
+            self.ran, results = trio.run(run)
+        self.output = self.ran.output.tail
+        return results
+
+    @contextlib.contextmanager
+    def _environment(self):
+        with mock.patch.dict(os.environ, self._env, clear=True):
+            yield
+
+
+def outcomes(results):
+    """Each test's outcome, or the cause of its failure, and each load failure's by its place."""
+    named = {test.name: test.cause or test.outcome for test in results.tests}
+    return named | {f"load {failure.place}": failure.cause for failure in results.load_failures}
+
+
+def red(results):
+    return [*results.named("failed").values(), *results.load_failures]

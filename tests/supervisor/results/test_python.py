@@ -1,0 +1,129 @@
+from gates.languages.events import NEVER_ENDED
+from tests.supervisor.results.rig import SECRET, Rig, outcomes, red
+
+CALC = '''
+def add(a, b):
+    """
+    >>> add(2, 3)
+    5
+    """
+    return a - b
+'''
+PYTEST = f"""
+import subprocess, sys, unittest
+import pytest
+import calc
+
+class Shared:
+    def test_shared(self): pass
+class TestCalc(Shared):
+    @pytest.mark.parametrize("b", [0, 3])
+    def test_add(self, b): assert calc.add(2, b) == 2 + b
+def test_missing(): calc.multiply
+def test_secret(): raise OSError("{SECRET}")
+def test_parts(subtests):
+    for n in (1, 0):
+        with subtests.test(n=n): assert n == 0
+@pytest.mark.xfail
+def test_expected(): assert False
+def test_inner(tmp_path):
+    (tmp_path / "test_inner.py").write_text("def test_red(): assert False")
+    assert pytest.main(["-q", str(tmp_path)]) == 1
+    inner = "import unittest\\nclass T(unittest.TestCase):\\n def test(s): 1/0\\nunittest.main()"
+    assert subprocess.run([sys.executable, "-c", inner]).returncode == 1
+def test_its_own_sitecustomize_ran(): assert sys.customised
+"""
+UNITTEST = """
+import os, unittest
+import calc
+
+class Calc(unittest.TestCase):
+    def test_add(self): self.assertEqual(calc.add(2, 3), 5)
+    def test_parts(self):
+        for n in (1, 0):
+            with self.subTest(n=n): self.assertEqual(n, 0)
+    @unittest.expectedFailure
+    def test_expected(self): self.fail()
+    @unittest.skip("later")
+    def test_skipped(self): pass
+    def test_inner(self):
+        unittest.TextTestRunner().run(unittest.FunctionTestCase(lambda: 1 / 0))
+        self.assertNotIn("agent-gate", os.environ.get("PYTHONPATH", ""))
+class Fixture(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise OSError("no database")
+    def test_never(self): pass
+class Last(unittest.TestCase):
+    def test_exits(self):
+        if os.environ.get("EXIT"): os._exit(0)
+"""
+NO_PLUGINS = ["PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"]
+
+
+def test_pytest(tmp_path):
+    files = {
+        "src/calc.py": CALC,
+        "src/sitecustomize.py": "import sys; sys.customised = True",
+        "tests/test_calc.py": PYTEST,
+        "tests/test_new.py": "from calc import divide",
+        "check.sh": 'PYTHONPATH=src pytest --doctest-modules --junitxml=theirs.xml "$@"',
+    }
+    rig = Rig(tmp_path, files, env=NO_PLUGINS)
+    results = rig.run("sh check.sh --continue-on-collection-errors || true")
+    file = "tests/test_calc.py::"
+    assert outcomes(results) == {
+        "src/calc.py::calc.add": "assertion",
+        f"{file}TestCalc::test_shared": "passed",
+        f"{file}TestCalc::test_add[0]": "passed",
+        f"{file}TestCalc::test_add[3]": "assertion",
+        f"{file}test_missing": "missing name",
+        f"{file}test_secret": "error",
+        f"{file}test_parts": "assertion",
+        f"{file}test_expected": "skipped",
+        f"{file}test_inner": "passed",
+        f"{file}test_its_own_sitecustomize_ran": "passed",
+        "load tests/test_new.py": "missing name",
+    }, rig.output
+    named = results.named()
+    adds, doctest = named[f"{file}TestCalc::test_add[3]"], named["src/calc.py::calc.add"]
+    assert (adds.place, adds.definition) == ("tests/test_calc.py", ("TestCalc", "test_add"))
+    assert adds.message.startswith("assert -1 == (2 + 3)")
+    assert (doctest.definition, doctest.message) == (("add",), "Expected: 5\nGot: -1")
+    assert named[f"{file}TestCalc::test_shared"].definition == ("Shared", "test_shared")
+    assert named[f"{file}test_secret"].message == "OSError: [secret]"
+    assert (rig.tree / "theirs.xml").exists()
+
+    only = rig.run("PYTHONPATH=src pytest src && PYTHONPATH=src pytest -p xdist -n2", only=[adds])
+    assert outcomes(only) == {adds.name: "assertion"}, rig.output
+
+    rest = rig.run("sh check.sh -x -p xdist -n1", without=red(results))
+    assert rig.ran.green, rig.output
+    assert rest.tests == tuple(test for test in results.tests if test.outcome != "failed")
+
+
+def test_unittest(tmp_path):
+    files = {"calc.py": CALC, "tests/test_calc.py": UNITTEST, "tests/test_new.py": "import gone"}
+    rig, command = Rig(tmp_path, files), "python -m unittest discover -s tests"
+    results = rig.run(command)
+    assert outcomes(results) == {
+        "test_calc.Calc.test_add": "assertion",
+        "test_calc.Calc.test_parts": "assertion",
+        "test_calc.Calc.test_expected": "skipped",
+        "test_calc.Calc.test_skipped": "skipped",
+        "test_calc.Calc.test_inner": "passed",
+        "setUpClass (test_calc.Fixture)": "error",
+        "test_calc.Last.test_exits": "passed",
+        "load tests/test_new.py": "missing name",
+    }, rig.output
+    adds = results.named()["test_calc.Calc.test_add"]
+    assert (adds.place, adds.definition) == ("tests/test_calc.py", ("Calc", "test_add"))
+    assert adds.message == "AssertionError: -1 != 5"
+    assert "agent" not in rig.output.replace(str(tmp_path), "")
+
+    assert outcomes(rig.run(command, only=[adds])) == {adds.name: "assertion"}
+    rest = rig.run(f"{command} --failfast", without=red(results))
+    assert rig.ran.green, rig.output
+    assert rest.tests == tuple(test for test in results.tests if test.outcome != "failed")
+
+    ended = rig.run(f"EXIT=1 {command}").named()["test_calc.Last.test_exits"]
+    assert (ended.outcome, ended.message) == ("failed", NEVER_ENDED)
