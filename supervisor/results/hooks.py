@@ -36,7 +36,7 @@ class HookFolder:
         self._add("run-python", _RUN_PYTHON.format(python=python, hooks=HOOKS))
 
     def prelude(self, hookings: Iterable[Hooking]) -> str:
-        lines = []
+        lines: list[str] = []
         for hooking in hookings:
             lines += hooking.prelude
             for program in hooking.shims:

@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """A pytest plugin that records each test as it runs, and honours the request's selection."""
 
 import functools

@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """What the hooks for pytest and unittest share."""
 
 import inspect

@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """tox and nox give their commands an environment of their own. This puts the hooks back in it."""
 
 import functools

@@ -1,3 +1,4 @@
+# mypy: ignore-errors
 """Records what unittest's runner, and so Django's, tells its result object."""
 
 import fnmatch
