@@ -69,7 +69,8 @@ _ALL_CLEAR = re.compile(
     r"|All matched files use Prettier|0 errors, \d+ warnings?, \d+ (?:informations?|notes?)"
 )
 _TESTS_RAN = re.compile(
-    r"(?i)(?<![\w.])\d+ (?:tests?|passed|passing|examples?|assertions?|specs?)\b|^(?:not )?ok\b|^PASS\b"
+    r"(?i)(?<![\w.])\d+ (?:tests?|passed|passing|examples?|assertions?|specs?)\b"
+    r"|^(?:not )?ok\b|^PASS\b"
 )
 _LONGEST_LINE = 500
 

@@ -69,7 +69,10 @@ def tally(findings: Iterable[Finding], selection: Selection, masker: Masker) -> 
             seen = tests.get(found.name)
             tests[found.name] = min(seen, found, key=_worst_first) if seen else found
     left_out = {test.name for test in selection.without if isinstance(test, NamedResult)}
-    kept = [t for _, t in sorted(tests.items()) if t.outcome != "skipped" or t.name not in left_out]
+    kept = [test for name, test in sorted(tests.items()) if name not in left_out]
+    for failure in selection.without:
+        if isinstance(failure, LoadFailure) and failure.place:
+            unloaded.pop(failure.place, None)
     # One search of all the names is far quicker than one for each.
     texts = "\n".join(itertools.chain(*((t.name, t.place, *t.definition) for t in kept)))
     if masker.mask(texts) != texts:
