@@ -43,8 +43,10 @@ async def run_action(loop: Loop) -> int:
             outcome.run_url = runner.run_url
             trigger = trigger_of(runner.event_name, read_event(runner))
             keys = keys_from({name: given(name) or "" for name in KEY_NAMES})
+            if keys.github is None:
+                raise RunError("`github_token` is empty: leave it out to use the job's own token.")
             scratch = await at_the_end.enter_async_context(open_scratch())
-            async with open_github(runner, keys.github) as github:
+            async with open_github(runner.location, keys.github) as github:
                 request = _Request(runner, trigger, keys, github, scratch, cancellation, outcome)
                 await request.answer(loop)
         return outcome.conclude()
@@ -83,9 +85,9 @@ class _Request:
                 "No Claude key was given: add the secret ANTHROPIC_API_KEY in "
                 "Settings → Secrets and variables → Actions, and pass it in the workflow."
             )
-        async with open_remote(runner, github.token) as remote:
+        async with open_remote(github, runner.workspace, runner.temp) as remote:
             async with self.cancellation.allows(0, "start"):
-                plan = await make_plan(github, remote, runner.repository, self.trigger)
+                plan = await make_plan(github, remote, self.trigger)
             outcome.artifact = artifact = Artifact(runner, plan.number)
             job = Job(runner.workspace, settings, self.keys, plan.issue, plan.start, plan.base)
             async with trio.open_nursery() as nursery:
@@ -93,7 +95,8 @@ class _Request:
                 outcome.record = await loop(job, self.scratch, comment, self.cancellation.interrupt)
                 nursery.cancel_scope.cancel()
             async with self.cancellation.allows(_SECONDS_TO_PUBLISH, "publish"):
-                await publish(github, remote, plan, artifact, outcome)
+                hurry = self.cancellation.interrupt
+                await publish(github, remote, plan, artifact, outcome, hurry)
 
     async def _take_label_off(self) -> None:
         """So that adding it again starts another run."""

@@ -11,7 +11,8 @@ import trio
 from pydantic import SecretStr
 
 from supervisor.errors import RunError
-from supervisor.github.runner import Runner, log
+from supervisor.github.location import Location
+from supervisor.github.runner import log
 from supervisor.report.text import span
 
 _Result = TypeVar("_Result")
@@ -20,6 +21,7 @@ _LONGEST_WAIT = 120
 _MOST_PAGES = 100
 _AFTER_AN_OUTAGE = "check GitHub's status page and the runner's network, then run again"
 _ADVICE = {
+    301: "the repository has moved, so use its new name",
     401: "renew the token that `github_token` is given",
     403: "give the job, or its token, write access to `contents`, `issues` and `pull-requests`",
     404: "check that it exists, and that `github_token` may see this repository",
@@ -62,11 +64,13 @@ async def with_retries(attempt: Callable[[], Awaitable[_Result]]) -> _Result:
 class GitHub:
     """The client. Paths are relative to the repository's own."""
 
-    def __init__(self, client: httpx.AsyncClient, runner: Runner, token: SecretStr) -> None:
+    def __init__(
+        self, client: httpx.AsyncClient, location: Location, token: SecretStr | None
+    ) -> None:
         self.token = token
         self._client = client
-        self._runner = runner
-        self._root = f"{runner.api_url}/repos/{runner.repository}"
+        self.location = location
+        self._root = f"{location.api_url}/repos/{location.repository}"
 
     async def call(self, method: str, path: str, body: object = None) -> Any:
         return await with_retries(lambda: self.call_once(method, path, body))
@@ -74,7 +78,19 @@ class GitHub:
     async def call_once(self, method: str, path: str, body: object = None) -> Any:
         return _json(await self._send(method, self._root + path, body))
 
-    async def pages(self, path: str) -> list[Any]:
+    async def rendered(self, path: str) -> Any:
+        """An issue or a comment, with its text as HTML."""
+        accept = {"Accept": "application/vnd.github.full+json"}
+        return _json(await with_retries(lambda: self._send("GET", self._root + path, None, accept)))
+
+    async def redirect(self, path: str) -> str:
+        """The address that `path` leads to. The token does not follow it there."""
+        url = self._root + path
+        response = await with_retries(lambda: self._send("GET", url, None, redirects=True))
+        return str(response.headers["location"])
+
+    async def pages(self, path: str, key: str | None = None) -> list[Any]:
+        """Every entry of a list. Some lists come inside an object, under `key`."""
         items: list[Any] = []
         url = f"{self._root}{path}{'&' if '?' in path else '?'}per_page=100"
 
@@ -84,10 +100,11 @@ class GitHub:
 
         for _ in range(_MOST_PAGES):
             page, url = await with_retries(get)
+            page = page.get(key) if key and isinstance(page, dict) else page
             items += page if isinstance(page, list) else [page]
             if not url:
                 return items
-            if not url.startswith(f"{self._runner.api_url}/"):
+            if not url.startswith(f"{self.location.api_url}/"):
                 raise GitHubError("GitHub's next page is on another host: check GITHUB_API_URL.")
         raise GitHubError(
             f"{span(path)} lists more than {len(items):,} entries: start again on a new thread."
@@ -98,7 +115,7 @@ class GitHub:
         body = {"query": query, "variables": {"id": pull_id}}
 
         async def attempt() -> None:
-            response = await self._send("POST", self._runner.graphql_url, body)
+            response = await self._send("POST", self.location.graphql_url, body)
             answer, said = _json(response), _said(response)
             if said or not (isinstance(answer, dict) and (answer.get("data") or {}).get(mutation)):
                 why = span(said or "no reason")
@@ -108,31 +125,38 @@ class GitHub:
 
         await with_retries(attempt)
 
-    async def _send(self, method: str, url: str, body: object) -> httpx.Response:
+    async def _send(
+        self,
+        method: str,
+        url: str,
+        body: object,
+        headers: dict[str, str] | None = None,
+        *,
+        redirects: bool = False,
+    ) -> httpx.Response:
         what = span(f"{method} {url.removeprefix(self._root).partition('?')[0]}")
         try:
-            response = await self._client.request(method, url, json=body)
+            response = await self._client.request(method, url, json=body, headers=headers)
         except httpx.HTTPError as error:
             message = f"GitHub did not answer {what} ({type(error).__name__}): {_AFTER_AN_OUTAGE}."
             raise GitHubError(message, wait=1) from None
-        if not response.is_success:
+        if not (response.has_redirect_location if redirects else response.is_success):
             raise _refusal(what, response)
         return response
 
 
 @contextlib.asynccontextmanager
-async def open_github(runner: Runner, token: SecretStr | None) -> AsyncIterator[GitHub]:
-    if token is None:
-        raise RunError("`github_token` is empty: leave it out to use the job's own token.")
+async def open_github(location: Location, token: SecretStr | None) -> AsyncIterator[GitHub]:
     headers = {
-        "Authorization": f"Bearer {token.get_secret_value()}",
         "Accept": "application/vnd.github+json",
         "User-Agent": "agent-gate-loop",
     }
-    if not runner.api_url.endswith("/v3"):  # An Enterprise Server refuses versions after its own.
+    if token:
+        headers["Authorization"] = f"Bearer {token.get_secret_value()}"
+    if not location.api_url.endswith("/v3"):  # An Enterprise Server refuses versions after its own.
         headers["X-GitHub-Api-Version"] = "2026-03-10"
     async with httpx.AsyncClient(headers=headers, timeout=30) as client:
-        yield GitHub(client, runner, token)
+        yield GitHub(client, location, token)
 
 
 def _refusal(what: str, response: httpx.Response) -> GitHubError:

@@ -8,6 +8,8 @@ from pathlib import Path
 from supervisor.github.plan import Plan
 from supervisor.github.remote import Remote
 from supervisor.github.runner import Runner, set_outputs
+from supervisor.report import archive
+from supervisor.report.record import Record
 from supervisor.trees import lfs
 
 
@@ -27,6 +29,11 @@ class Artifact:
 
     def keep_record(self, folder: Path) -> None:
         shutil.copytree(folder, self._folder / "record", symlinks=True)
+
+    def update_record(self, record: Record) -> None:
+        """Signing gives the commits new ids, and the record must name those that were pushed."""
+        if record.folder:
+            archive.save(record, self._folder / "record")
 
     def keep_report(self, report: str) -> None:
         (self._folder / "report.md").write_text(report, encoding="utf-8")

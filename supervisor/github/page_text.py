@@ -13,13 +13,13 @@ from dataclasses import dataclass
 
 import trio
 
-from supervisor.github.page_html import Tag, page_parts
+from supervisor.page_html import Tag, page_parts
 
 REMOVED = "[hidden text removed]"
 LINK_REMOVED = "[link target removed]"
-IMAGE = "[image]"
 _LONGEST_KEPT_TAG = 40
 _KEPT_HIDDEN_CHARACTERS = 300
+_TOO_SMALL_TO_SEE = re.compile(r"\s*0*1?\d(?!\d)")  # A width or a height under 20.
 
 # Fillers and selectors, which draw nothing though Unicode calls them letters or marks.
 _BLANK = re.compile(
@@ -53,16 +53,17 @@ class Page:
     images: tuple[str, ...]
 
 
-def read_page(markdown: str) -> Page:
-    reader = _Reader()
+def read_page(markdown: str, first_image: int = 1) -> Page:
+    """Images are marked as `[image 1]` and so on, counting from `first_image`."""
+    reader = _Reader(first_image)
     for part in page_parts(markdown):
         reader.read(part)
     return reader.finish()
 
 
-async def read_page_in_thread(markdown: str) -> Page:
+async def read_page_in_thread(markdown: str, first_image: int = 1) -> Page:
     """The largest page takes seconds, and a signal must not wait for it."""
-    return await trio.to_thread.run_sync(read_page, markdown, abandon_on_cancel=True)
+    return await trio.to_thread.run_sync(read_page, markdown, first_image, abandon_on_cancel=True)
 
 
 def without_invisibles(text: str) -> str:
@@ -101,7 +102,8 @@ class _HiddenElement:
 class _Reader:
     """Turns a page's parts back into plain Markdown."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_image: int) -> None:
+        self._first_image = first_image
         self._pieces: list[str] = []  # None is empty.
         self._images: list[str] = []
         self._allowance = _KEPT_HIDDEN_CHARACTERS
@@ -188,8 +190,7 @@ class _Reader:
             self._in_block |= name == "pre"
             self._code = self._code or []
         elif name == "img":
-            self._images.append(attributes.get("src", ""))
-            self._text(IMAGE)
+            self._image(attributes)
             return
         elif name == "a":
             self._link_has_target = "href" in attributes
@@ -197,6 +198,13 @@ class _Reader:
             self._lay_out(name, attributes.get("start", ""))
         if tag.by_author and attributes.keys() - _HOLDS_NO_TEXT:
             self._mark_removal()
+
+    def _image(self, attributes: dict[str, str]) -> None:
+        if any(_TOO_SMALL_TO_SEE.match(attributes.get(side, "")) for side in ("width", "height")):
+            self._mark_removal()
+        else:
+            self._text(f"[image {self._first_image + len(self._images)}]")
+            self._images.append(attributes["src"])
 
     def _lay_out(self, name: str, start: str) -> None:
         if name in ("ul", "ol"):

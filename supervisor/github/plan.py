@@ -1,20 +1,16 @@
 """What a trigger asks for: which issue, from which commit, onto which branch."""
 
-import hashlib
 import itertools
 import re
 from dataclasses import dataclass
 
-import trio
-
 from supervisor.errors import RunError
 from supervisor.github.api import GitHub
-from supervisor.github.comment import MARK
-from supervisor.github.guidance import can_write, gather_guidance
-from supervisor.github.page_text import read_page_in_thread, without_invisibles
+from supervisor.github.guidance import can_write
 from supervisor.github.preflight import require_pushable
 from supervisor.github.remote import Remote
 from supervisor.github.shapes import Pull, Thread
+from supervisor.github.task import issue_mark, read_task
 from supervisor.github.trigger import Skipped, Trigger
 from supervisor.issue import Issue
 from supervisor.report.text import span
@@ -26,9 +22,9 @@ _AGENT_BRANCH = re.compile(r"agent/issue-([1-9][0-9]*)(-[1-9][0-9]*)?")
 class Plan:
     """Everything about a run that is settled before the loop starts."""
 
-    repository: str
     number: int  # The issue's.
     issue: Issue
+    mark: str  # The first line of the pull request's body.
     default_branch: str
     base: str  # The default branch's tip.
     start: str
@@ -36,57 +32,45 @@ class Plan:
     pull: Pull | None  # The one that this run continues.
 
 
-def issue_mark(issue: Issue) -> str:
-    """Opens a pull request's body, so that a follow-up can tell if the issue has been edited."""
-    digest = hashlib.sha256(f"{issue.title}\n{issue.body}".encode()).hexdigest()
-    return f"{MARK} issue {digest} -->"
-
-
-async def open_pull(github: GitHub, repository: str, branch: str) -> Pull | None:
-    found = await github.pages(f"/pulls?state=open&head={repository.partition('/')[0]}:{branch}")
-    for pull in map(Pull.of, found):
-        if pull.head.ref == branch and _is_from(repository, pull) and await _is_ours(github, pull):
+async def open_pull(github: GitHub, branch: str) -> Pull | None:
+    owner = github.location.repository.partition("/")[0]
+    for pull in map(Pull.of, await github.pages(f"/pulls?state=open&head={owner}:{branch}")):
+        if pull.head.ref == branch and _is_from(github, pull) and await _is_ours(github, pull):
             return pull
     return None
 
 
-async def make_plan(github: GitHub, remote: Remote, repository: str, trigger: Trigger) -> Plan:
+async def make_plan(github: GitHub, remote: Remote, trigger: Trigger) -> Plan:
     thread = trigger.thread or Thread.of(await github.call("GET", f"/issues/{trigger.number}"))
     if thread.state != "open":
         raise Skipped("This is closed: reopen it, then ask again.")
-    base = ""
-
-    async def fetch_base() -> None:
-        nonlocal base
-        base = await remote.fetch_branch(trigger.default_branch)
-        await remote.complete_checkout(trigger.default_branch, base)
-
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(fetch_base)
-        pull: Pull | None
-        if thread.pull_request is None:
-            branch, pull = await _branch_for(github, remote, repository, thread.number)
-        else:
-            pull = Pull.of(await github.call("GET", f"/pulls/{thread.number}"))
-            branch, thread = pull.head.ref, await _issue_behind(github, repository, pull)
-        guidance = await gather_guidance(
-            github, trigger, thread.number, pull.number if pull else None
-        )
-    if pull and pull.base.ref != trigger.default_branch:
-        raise Skipped(
-            f"Pull request {pull.number} is to be merged into {span(pull.base.ref)}, and the agent "
-            "works against the default branch only: change its base back, or close it."
-        )
+    pull: Pull | None
+    if thread.pull_request is None:
+        branch, pull = await branch_for(github, remote, f"issue-{thread.number}")
+    else:
+        pull = Pull.of(await github.call("GET", f"/pulls/{thread.number}"))
+        branch, thread = pull.head.ref, await _issue_behind(github, pull)
+    default = trigger.default_branch
+    if pull and pull.base.ref != default:
+        raise Skipped(wrong_base(pull))
+    base = await remote.fetch_branch(default)
+    await remote.complete_checkout(default, base)
     start = await remote.fetch_branch(branch) if pull else base
     await require_pushable(github, remote, branch, start, is_new=pull is None)
-    issue = await _issue(thread, guidance)
-    return Plan(repository, thread.number, issue, trigger.default_branch, base, start, branch, pull)
+    issue = await read_task(github, thread, pull, trigger)
+    return Plan(thread.number, issue, await issue_mark(thread), default, base, start, branch, pull)
 
 
-async def _branch_for(
-    github: GitHub, remote: Remote, repository: str, number: int
-) -> tuple[str, Pull | None]:
-    first = f"agent/issue-{number}"
+def wrong_base(pull: Pull) -> str:
+    return (
+        f"Pull request {pull.number} is to be merged into {span(pull.base.ref)}, and the agent "
+        "works against the default branch only: change its base back, or close it."
+    )
+
+
+async def branch_for(github: GitHub, remote: Remote, name: str) -> tuple[str, Pull | None]:
+    """`agent/NAME` or a numbered form: the one with our open pull request, or else a free one."""
+    first = f"agent/{name}"
     taken = await remote.branches("agent")
     if "agent" in taken:
         raise RunError(
@@ -94,9 +78,8 @@ async def _branch_for(
             "rename or delete it, then run again."
         )
     for branch in taken:
-        if _issue_number(branch) == number and (
-            pull := await open_pull(github, repository, branch)
-        ):
+        is_a_form = re.fullmatch(rf"{re.escape(first)}(-[1-9][0-9]*)?", branch)
+        if is_a_form and (pull := await open_pull(github, branch)):
             return branch, pull
     names = itertools.chain([first], (f"{first}-{count}" for count in itertools.count(2)))
     # Git has no room for a branch `a` beside a branch `a/b`.
@@ -104,8 +87,8 @@ async def _branch_for(
     return next(name for name in names if name not in folders), None
 
 
-async def _issue_behind(github: GitHub, repository: str, pull: Pull) -> Thread:
-    if not _is_from(repository, pull):
+async def _issue_behind(github: GitHub, pull: Pull) -> Thread:
+    if not _is_from(github, pull):
         raise Skipped(
             "This pull request comes from a fork, where the agent cannot push: "
             "comment `/agent` on an issue instead."
@@ -118,17 +101,12 @@ async def _issue_behind(github: GitHub, repository: str, pull: Pull) -> Thread:
         )
     thread = Thread.of(await github.call("GET", f"/issues/{number}"))
     # This event doesn't carry the issue, and its author may have rewritten it unseen.
-    if not (pull.body or "").startswith(issue_mark(await _issue(thread))):
+    if not (pull.body or "").startswith(await issue_mark(thread)):
         raise Skipped(
             f"Issue {number} is not as it was when this report was written: read it again, "
             "then comment `/agent` on the issue to continue this pull request."
         )
     return thread
-
-
-async def _issue(thread: Thread, guidance: str = "") -> Issue:
-    title = without_invisibles(" ".join(thread.title.split())) or f"Issue {thread.number}"
-    return Issue(title, (await read_page_in_thread(thread.body or "")).text, guidance)
 
 
 def _issue_number(branch: str) -> int | None:
@@ -141,5 +119,6 @@ async def _is_ours(github: GitHub, pull: Pull) -> bool:
     return pull.user is not None and (pull.user.type == "Bot" or await can_write(github, pull.user))
 
 
-def _is_from(repository: str, pull: Pull) -> bool:
+def _is_from(github: GitHub, pull: Pull) -> bool:
+    repository = github.location.repository
     return pull.head.repo is not None and pull.head.repo.full_name.lower() == repository.lower()

@@ -8,13 +8,13 @@ from supervisor.errors import RunError
 from supervisor.github.api import GitHub, GitHubError
 from supervisor.github.remote import Remote
 from supervisor.github.shapes import Rule, Ruleset
+from supervisor.github.signing import can_sign
 from supervisor.report.text import span
 
 # The kinds of rule that no commit of ours can meet, and what each asks for.
 _STOPS_ANY_PUSH = {
     "required_status_checks": "requires status checks before a push",
     "required_deployments": "requires a deployment before a push",
-    "required_signatures": "requires signed commits",
 }
 _STOPS_A_NEW_BRANCH = {"creation": "restricts who may create it"}
 _STOPS_AN_UPDATE = {
@@ -30,6 +30,10 @@ async def require_pushable(
     await remote.try_push(start, branch)
     for rule in await _rules(github, branch):
         demand = _unmet_demand(rule, branch, is_new=is_new)
+        if rule.type == "required_signatures" and not await can_sign(github, remote, start):
+            demand = (
+                "requires signed commits, which GitHub makes only for a job's or an App's token"
+            )
         if demand and not await _may_bypass(github, rule):
             raise RunError(
                 f"The branch {span(branch)} could not be pushed, because a ruleset {demand} "

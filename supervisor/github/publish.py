@@ -5,12 +5,17 @@ from pathlib import Path
 
 import trio
 
+from supervisor.errors import RunError
 from supervisor.github.api import GitHub
 from supervisor.github.artifact import Artifact
 from supervisor.github.outcome import Outcome
 from supervisor.github.plan import Plan
 from supervisor.github.pull_request import mark_pull, prepare_for_push, write_pull
 from supervisor.github.remote import Remote
+from supervisor.github.runner import mask
+from supervisor.github.signing import sign
+from supervisor.report.record import Record
+from supervisor.signals import Interrupt
 from supervisor.trees.git import Git
 
 _LFS_NOTE = (
@@ -20,7 +25,12 @@ _LFS_NOTE = (
 
 
 async def publish(
-    github: GitHub, remote: Remote, plan: Plan, artifact: Artifact, outcome: Outcome
+    github: GitHub,
+    remote: Remote,
+    plan: Plan,
+    artifact: Artifact,
+    outcome: Outcome,
+    hurry: Interrupt,
 ) -> None:
     record = outcome.record
     head = record.head if record.branch else None
@@ -30,16 +40,40 @@ async def publish(
     if not (head or (plan.pull and gated)):
         return  # There is nothing new to say of a pull request, so the comment has the report.
     pull = await prepare_for_push(github, plan.pull, record) if plan.pull else None
+    if head:
+        head = await _signed(github, remote, plan.start, head, record, hurry)
     # With no new commit this sends nothing, but still fails if the branch has moved on.
     await remote.push(head or plan.start, plan.branch, plan.start, is_new=pull is None)
     outcome.pushed_to = plan.branch
     if head:
         artifact.drop_commits()
+        artifact.update_record(record)
     outcome.pull_number = pull.number if pull else None
     report = functools.partial(outcome.report, in_pull=True)
     pull = await write_pull(github, plan, pull, record, report)
     outcome.pull_number = pull.number
     await mark_pull(github, pull, record)
+
+
+async def _signed(
+    github: GitHub, remote: Remote, start: str, head: str, record: Record, hurry: Interrupt
+) -> str:
+    """The commit to push: a signed copy of `head`, or else `head` with a note that says why."""
+    copies, why = {}, "The job was cancelled, which leaves no time for it."
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(hurry.cancel, nursery.cancel_scope)
+        try:
+            copies = {} if hurry.name else await sign(github, remote, start, head)
+        except RunError as error:
+            why = mask(str(error))
+        nursery.cancel_scope.cancel()
+    if not copies:
+        record.notes.append(f"The commits are not signed. {why}")
+        return head
+    record.head = copies[head]
+    for entry in record.history:
+        entry.commit = copies.get(entry.commit or "", entry.commit)
+    return copies[head]
 
 
 async def _keep(

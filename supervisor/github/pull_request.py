@@ -7,7 +7,7 @@ from urllib.parse import quote
 from supervisor.errors import RunError
 from supervisor.github.api import GitHub, GitHubError
 from supervisor.github.comment import send_fitted
-from supervisor.github.plan import Plan, issue_mark, open_pull
+from supervisor.github.plan import Plan, open_pull
 from supervisor.github.runner import log, mask
 from supervisor.github.shapes import Pull
 from supervisor.report.record import Record
@@ -31,7 +31,7 @@ async def write_pull(
     github: GitHub, plan: Plan, pull: Pull | None, record: Record, report: Callable[[int], str]
 ) -> Pull:
     async def write(room: int) -> Pull:
-        body = f"{issue_mark(plan.issue)}\n\n{report(room)}\nCloses #{plan.number}\n"
+        body = f"{plan.mark}\n\n{report(room)}\nCloses #{plan.number}\n"
         if pull is None:
             return await _create(github, plan, body, draft=_is_draft(record))
         return await _edit(github, pull, body)
@@ -79,9 +79,7 @@ async def _create(github: GitHub, plan: Plan, body: str, *, draft: bool) -> Pull
         if draft and error.says(_NO_DRAFTS):
             return await _create(github, plan, body, draft=False)
         # A call that failed may have taken effect, and then its retry is refused.
-        if error.says("already exists") and (
-            pull := await open_pull(github, plan.repository, plan.branch)
-        ):
+        if error.says("already exists") and (pull := await open_pull(github, plan.branch)):
             return await _edit(github, pull, body)
         raise
 

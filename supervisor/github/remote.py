@@ -4,6 +4,7 @@ import base64
 import contextlib
 import os
 import re
+import secrets
 import shutil
 import tempfile
 from collections.abc import AsyncIterator
@@ -12,8 +13,9 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from supervisor.errors import RunError
-from supervisor.github.api import GitHubError, with_retries
-from supervisor.github.runner import Runner, log
+from supervisor.github.api import GitHub, GitHubError, with_retries
+from supervisor.github.location import Location
+from supervisor.github.runner import log
 from supervisor.report.text import span
 from supervisor.trees.git import Git, GitError
 
@@ -45,13 +47,15 @@ class Remote:
     no such double.
     """
 
-    def __init__(self, runner: Runner, token: SecretStr, folder: Path, checkout: Path) -> None:
+    def __init__(
+        self, location: Location, token: SecretStr | None, folder: Path, checkout: Path
+    ) -> None:
         self.checkout = checkout  # The workspace's git folder.
-        self._url = f"{runner.repository_url}.git"
+        self._url = f"{location.url}.git"
         self._folder = folder
         objects = {"GIT_OBJECT_DIRECTORY": str(checkout / "objects")}
         self.git = Git(folder, objects)
-        self._online = Git(folder, objects | _credentials(runner.server_url, token))
+        self._online = Git(folder, objects | _credentials(location.server_url, token))
 
     async def branches(self, prefix: str) -> dict[str, str]:
         """The tip of each branch whose name starts with `prefix`."""
@@ -66,11 +70,11 @@ class Remote:
         await self.fetch(tip)
         return tip
 
-    async def fetch(self, *commits: str) -> None:
-        """With their whole history, which the merge base and `git describe` depend on."""
+    async def fetch(self, *commits: str, whole_history: bool = False) -> None:
+        """Brings commits into the checkout. A shallow one stays so, without `whole_history`."""
         shallow = self._folder / "shallow"
         await self._fetch(
-            *(["--unshallow"] if shallow.exists() else []),
+            *(["--unshallow"] if whole_history and shallow.exists() else []),
             self._url,
             *(f"+{commit}:refs/fetched/{commit}" for commit in commits),
         )
@@ -80,7 +84,11 @@ class Remote:
             (self.checkout / "shallow").unlink(missing_ok=True)
 
     async def complete_checkout(self, branch: str, tip: str) -> None:
-        """Gives the checkout the refs that checks expect of a clone: tags, and `origin/branch`."""
+        """Makes a runner's checkout like a clone, for the merge base and for `git describe`.
+
+        It gets the history of `tip`, the tags, and `origin/BRANCH`.
+        """
+        await self.fetch(tip, whole_history=True)
         await self._fetch(self._url, "+refs/tags/*:refs/tags/*")
         tags = await self.git(
             "for-each-ref", "--format=update %(refname) %(objectname)", "refs/tags"
@@ -103,26 +111,42 @@ class Remote:
     async def push(self, commit: str, branch: str, start: str, *, is_new: bool) -> None:
         """Only if the branch is still at `start`, an ancestor of `commit`, or still absent."""
         await self.git("merge-base", "--is-ancestor", start, commit)
+        await self._advance(f"refs/heads/{branch}", commit, start, is_new=is_new)
+
+    @contextlib.asynccontextmanager
+    async def uploaded(self, commit: str, start: str) -> AsyncIterator[None]:
+        """Within the block GitHub has `commit`, under a ref that is no branch and starts no CI."""
+        ref = f"refs/agent-gate/{secrets.token_hex(8)}"
         try:
-            await self._move(branch, commit, "" if is_new else start)
+            await self._advance(ref, commit, start, is_new=True)
+            yield
+        finally:
+            try:
+                await self._push("", ref)
+            except GitHubError as error:
+                log(f"The temporary ref {ref} may be left over. {error}")
+
+    async def _advance(self, ref: str, commit: str, start: str, *, is_new: bool) -> None:
+        try:
+            await self._move(ref, commit, "" if is_new else start)
         except GitHubError as error:
             if not error.says(_WORKFLOW_REFUSAL) or await self._edits_workflows(start, commit):
                 raise
-            # GitHub compares a new branch with the default one, whose workflows may have changed
-            # since `start`. A branch that exists is compared with its own tip.
+            # GitHub compares a new ref with the default branch, whose workflows may have changed
+            # since `start`. A ref that exists is compared with its own tip.
             log("GitHub took the push for a change to a workflow, which it is not. Trying again.")
             if is_new:
-                await self._move(branch, start, "")
-            await self._move(branch, commit, start)
+                await self._move(ref, start, "")
+            await self._move(ref, commit, start)
 
-    async def _move(self, branch: str, commit: str, expected: str) -> None:
-        ref = f"refs/heads/{branch}"
+    async def _move(self, ref: str, commit: str, expected: str) -> None:
         try:
             await self._push(commit, ref, f"--force-with-lease={ref}:{expected}")
         except GitHubError:
             # If only its answer was lost, git sends the push again, and that one is refused.
-            with contextlib.suppress(GitHubError):
-                if (await self.branches(branch)).get(branch) == commit:
+            with contextlib.suppress(GitError):
+                listed = await self._online.line("ls-remote", self._url, ref)
+                if f"{commit}\t{ref}" in listed.split("\n"):
                     return
             raise
 
@@ -147,37 +171,38 @@ class Remote:
 
 
 @contextlib.asynccontextmanager
-async def open_remote(runner: Runner, token: SecretStr) -> AsyncIterator[Remote]:
+async def open_remote(github: GitHub, workspace: Path, temp: Path) -> AsyncIterator[Remote]:
     found = None
-    if (runner.workspace / ".git").exists():
+    if (workspace / ".git").exists():
         ask = ("rev-parse", "--path-format=absolute", "--git-common-dir", "HEAD")
         with contextlib.suppress(GitError):
-            found = await Git(None, cwd=runner.workspace).line(*ask)
+            found = await Git(None, cwd=workspace).line(*ask)
     if found is None:
         raise RunError(
             "The workspace holds no checkout: add `actions/checkout`, without `path`, "
             "before this step."
         )
     checkout, _, head = found.rpartition("\n")
-    with tempfile.TemporaryDirectory(prefix="agent-gate-git-", dir=runner.temp) as name:
+    with tempfile.TemporaryDirectory(prefix="agent-gate-git-", dir=temp) as name:
         folder = Path(name)
         await Git(folder)("init", "--quiet", "--bare", "--template=")
         with contextlib.suppress(FileNotFoundError):
             shutil.copyfile(Path(checkout, "shallow"), folder / "shallow")
-        remote = Remote(runner, token, folder, Path(checkout))
+        remote = Remote(github.location, github.token, folder, Path(checkout))
         await remote.git("update-ref", "refs/checkout", head)  # So that a fetch brings only news.
         yield remote
 
 
-def _credentials(server_url: str, token: SecretStr) -> dict[str, str]:
-    basic = base64.b64encode(f"x-access-token:{token.get_secret_value()}".encode()).decode()
+def _credentials(server_url: str, token: SecretStr | None) -> dict[str, str]:
     config = {
-        f"http.{server_url}/.extraheader": f"Authorization: Basic {basic}",
         "http.followRedirects": "false",  # The header would follow too.
         "http.lowSpeedLimit": "1",
         "http.lowSpeedTime": "120",
         "maintenance.auto": "false",  # Seen from our few refs, most of the checkout is garbage.
     }
+    if token:
+        basic = base64.b64encode(f"x-access-token:{token.get_secret_value()}".encode()).decode()
+        config[f"http.{server_url}/.extraheader"] = f"Authorization: Basic {basic}"
     env = {name: value for name, value in os.environ.items() if _NETWORK_SETTINGS.fullmatch(name)}
     for number, (key, value) in enumerate(config.items()):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

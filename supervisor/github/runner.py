@@ -9,6 +9,7 @@ from typing import TextIO
 
 from gates.secrets import Masker
 from supervisor.errors import RunError
+from supervisor.github.location import Location
 from supervisor.report.text import one_line
 from supervisor.settings import KEY_NAMES
 
@@ -22,37 +23,25 @@ class Runner:
 
     event_name: str
     event_path: Path
-    repository: str
+    location: Location
     workspace: Path
     temp: Path
-    server_url: str
-    api_url: str
-    graphql_url: str
     run_id: str
 
     @classmethod
     def from_environment(cls) -> "Runner":
-        api_url = os.environ.get("GITHUB_API_URL") or "https://api.github.com"
         return cls(
             event_name=_required("GITHUB_EVENT_NAME"),
             event_path=Path(_required("GITHUB_EVENT_PATH")),
-            repository=_required("GITHUB_REPOSITORY"),
+            location=Location.of(_required("GITHUB_REPOSITORY")),
             workspace=Path(_required("GITHUB_WORKSPACE")),
             temp=Path(os.environ.get("RUNNER_TEMP") or os.environ.get("TMPDIR") or "/var/tmp"),
-            server_url=os.environ.get("GITHUB_SERVER_URL") or "https://github.com",
-            api_url=api_url,
-            graphql_url=os.environ.get("GITHUB_GRAPHQL_URL")
-            or f"{api_url.removesuffix('/v3')}/graphql",
             run_id=os.environ.get("GITHUB_RUN_ID", ""),
         )
 
     @property
-    def repository_url(self) -> str:
-        return f"{self.server_url}/{self.repository}"
-
-    @property
     def run_url(self) -> str:
-        return f"{self.repository_url}/actions" + (f"/runs/{self.run_id}" if self.run_id else "")
+        return f"{self.location.url}/actions" + (f"/runs/{self.run_id}" if self.run_id else "")
 
 
 def given(name: str) -> str | None:

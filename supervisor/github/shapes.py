@@ -1,10 +1,12 @@
 """The parts of GitHub's JSON that we read."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from supervisor.errors import RunError
+
+_CommitId = Annotated[str, Field(pattern="^[0-9a-f]{40,64}$")]
 
 
 class Shape(BaseModel):
@@ -70,7 +72,15 @@ class Comment(Shape):
     submitted_at: str | None = None
     state: str | None = None
     path: str | None = None
+    diff_hunk: str | None = None
+    subject_type: str | None = None
+    side: str | None = None
     line: int | None = None
+    start_line: int | None = None
+    original_line: int | None = None
+    original_start_line: int | None = None
+    original_commit_id: str | None = None
+    in_reply_to_id: int | None = None
     pull_request_review_id: int | None = None
 
 
@@ -78,7 +88,7 @@ class Branch(Shape):
     """One end of a pull request."""
 
     ref: str
-    sha: str
+    sha: _CommitId
     repo: Repository | None = None  # None once a fork is deleted.
 
 
@@ -117,6 +127,43 @@ class Ruleset(Shape):
     """A named group of rules, as the token's owner sees it."""
 
     current_user_can_bypass: str = "never"
+
+
+class Rendered(Shape):
+    """An issue or a comment as GitHub's page shows it."""
+
+    body_html: str | None = None
+
+
+class Verification(Shape):
+    """What GitHub makes of a commit's signature."""
+
+    verified: bool
+
+
+class GitCommit(Shape):
+    """A commit that was made through the API."""
+
+    sha: _CommitId
+    verification: Verification
+
+
+class WorkflowRun(Shape):
+    """One run of a GitHub Actions workflow."""
+
+    id: int
+    workflow_id: int
+    event: str
+    name: str | None = None
+    conclusion: str | None = None  # None until it has ended.
+
+
+class WorkflowJob(Shape):
+    """One job of such a run."""
+
+    id: int
+    name: str
+    conclusion: str | None = None
 
 
 class Event(Shape):

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import time
+import uuid
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -48,6 +49,8 @@ class GitHub(StandIn, Rest):
         Rest.__init__(self, bare)
         github_git.create_bare(bare)
         self.calls = []  # "METHOD /path", without the repository's prefix.
+        self.files = {}  # Uploads and logs, by the path that they are stored under.
+        self.downloads = []  # The requests for them.
         self._faults = {}
 
     def __enter__(self):
@@ -59,6 +62,12 @@ class GitHub(StandIn, Rest):
     def fail(self, pattern, faults):
         """Calls that match get one entry each: a fault, None, or a function that gives either."""
         self._faults[pattern] = iter(faults)
+
+    def upload(self, content):
+        """Stores an attachment, and returns the address that GitHub would put in the text."""
+        id_ = uuid.uuid4()
+        self.files[f"/storage/user/1/files/{id_}"] = content
+        return f"{self.url}/user-attachments/assets/{id_}"
 
     def error_body(self, error):
         return {"message": error.message}
@@ -77,6 +86,8 @@ class GitHub(StandIn, Rest):
             return
         if url.path.startswith(f"/{REPOSITORY}.git/"):
             reply = self._git(request, exchange, path, url.query)
+        elif not url.path.startswith("/api/"):
+            reply = self._file(request, url)
         else:
             reply = self._api(request, exchange.command, path, url)
         if isinstance(fault, Done):
@@ -95,6 +106,21 @@ class GitHub(StandIn, Rest):
         )
         return status, content, headers
 
+    def _file(self, request, url):
+        """As for a private repository, only a signed address opens a file."""
+        self.downloads.append(request)
+        if "authorization" in request.headers:
+            return 400, b"Only one auth mechanism allowed"
+        content = self.files.get(url.path) if url.query == "jwt=signed&v=1" else None
+        if isinstance(content, str):
+            return 302, b"", {"location": content}
+        return (404, b"Not Found") if content is None else (200, content)
+
+    def _with_html(self, page):
+        ids = re.findall(r"/user-attachments/assets/([\w-]+)", page["body"] or "")
+        signed = (f"{self.url}/storage/user/1/files/{id_}?jwt=signed&amp;v=1" for id_ in ids)
+        return page | {"body_html": "".join(f'<img src="{each}" alt="">' for each in signed)}
+
     def _api(self, request, method, path, url):
         query = dict(parse_qsl(url.query))
         try:
@@ -108,6 +134,11 @@ class GitHub(StandIn, Rest):
                 found = self.route(method, path, query, request.body)
         except Refused as refused:
             return refused.status, refused.body
+        if isinstance(found, bytes):
+            self.files[stored := f"/logs/{uuid.uuid4()}"] = found
+            return 302, b"", {"location": f"{self.url}{stored}?jwt=signed&v=1"}
+        if "full+json" in request.headers["accept"]:
+            found = self._with_html(found)
         if method != "GET" or not isinstance(found, list):
             return 201 if method == "POST" else 200, found
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))

@@ -22,6 +22,12 @@ while read -r old new ref; do
     ! git diff --quiet refs/heads/main "$new" -- .github/workflows; then
     echo 'refusing to allow a GitHub App to create or update workflow'; exit 1
   fi
+  if [ -e require-signatures ] && [ "${ref#refs/heads/}" != "$ref" ]; then
+    for commit in $(git rev-list "$new" --not --branches); do
+      git cat-file commit "$commit" | grep -q ^gpgsig ||
+        { echo 'error: GH013: Commits must have verified signatures'; exit 1; }
+    done
+  fi
   if [ -e refuse-once ]; then cat refuse-once; rm refuse-once; exit 1; fi
   if git log --patch "$new" --not --all | grep -q '^+oid sha256:'; then
     echo 'error: GH008: Your push referenced at least 1 unknown Git LFS object'; exit 1
@@ -48,6 +54,19 @@ def commit(repository, branch, files, parent=None):
         stream += f"M 644 inline {name}\ndata {len(text.encode())}\n{text}\n"
     git(repository, "fast-import", "--quiet", "--date-format=now", stdin=stream)
     return git(repository, "rev-parse", ref)
+
+
+def commit_through_api(repository, body, *, signed):
+    """The signature is made up: no test has GitHub's key to verify one with."""
+    who = "GitHub <noreply@example.invalid> 1700000000 +0000"
+    lines = [f"tree {body['tree']}", *(f"parent {parent}" for parent in body["parents"])]
+    lines += [f"author {who}", f"committer {who}", *(["gpgsig made-up"] if signed else [])]
+    text = "\n".join([*lines, "", body["message"]])
+    return git(repository, "hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
+
+
+def has(repository, name):
+    return "missing" not in git(repository, "cat-file", "--batch-check", stdin=name)
 
 
 def create_bare(path):

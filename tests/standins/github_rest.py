@@ -4,7 +4,7 @@ import itertools
 import re
 from urllib.parse import unquote
 
-from tests.standins.github_git import git
+from tests.standins.github_git import commit_through_api, git, has
 
 REPOSITORY = "example/calc"
 BOT = {"login": "github-actions[bot]", "type": "Bot"}
@@ -30,6 +30,8 @@ class Rest:
         self.has_drafts = self.may_open_pulls = True
         self.counts_bytes = self.read_only = False
         self.rules, self.bypass = [], "never"  # Of the one ruleset, which covers `agent/**`.
+        self.signs = False  # As for a person's token. It is True for a job's or an App's.
+        self.runs, self.may_read_actions = [], True
         self._ids = itertools.count(1000)
 
     @property
@@ -56,6 +58,17 @@ class Rest:
         (self.comments if to is None else to).append(comment)
         return comment
 
+    def add_run(self, commit, jobs, workflow=1):
+        """`jobs` maps a name to the log of a failed job, or to None for one that passed."""
+        run = {"id": next(self._ids), "workflow_id": workflow, "name": "CI", "event": "push"}
+        run |= {"head_sha": commit, "conclusion": "failure" if any(jobs.values()) else "success"}
+        run["jobs"] = [
+            {"id": next(self._ids), "name": name, "conclusion": "failure" if log else "success"}
+            | {"log": log}
+            for name, log in jobs.items()
+        ]
+        self.runs.append(run)
+
     def labels(self, number):
         return {label["name"] for label in self.threads[number]["labels"]}
 
@@ -66,7 +79,25 @@ class Rest:
         thread = self.threads.get(number)
         if self.read_only and method != "GET":
             raise Refused(403, "Resource not accessible by integration")
+        if path.startswith("/actions/") and not self.may_read_actions:
+            raise Refused(403, "Resource not accessible by integration")
         match method, *path.split("/")[1:]:
+            case "GET", "actions", "runs":
+                runs = [run for run in reversed(self.runs) if run["head_sha"] == query["head_sha"]]
+                return {"workflow_runs": runs}
+            case "GET", "actions", "runs", id_, "jobs":
+                return {"jobs": next(run["jobs"] for run in self.runs if run["id"] == int(id_))}
+            case "GET", "actions", "jobs", id_, "logs":
+                jobs = (job for run in self.runs for job in run["jobs"])
+                return next(job["log"] for job in jobs if job["id"] == int(id_)).encode()
+            case "POST", "git", "commits":
+                return self._commit(body)
+            case ("GET", "issues" | "pulls", "comments", id_) | ("GET", "pulls", _, "reviews", id_):
+                kind = self.reviews if number else self.line_comments
+                kind = self.comments if path.startswith("/issues") else kind
+                for comment in kind:
+                    if comment["id"] == int(id_):
+                        return comment
             case "GET", "collaborators", login, "permission" if unquote(login) in self.permissions:
                 return {"permission": self.permissions[unquote(login)]}
             case "GET", "rules", "branches", "agent", _:
@@ -76,7 +107,7 @@ class Rest:
             case "GET", "issues", _:
                 return thread
             case "GET", "pulls", _ if "head" in thread:
-                return thread
+                return self._current(thread)
             case "GET", "pulls":
                 return self._open_pulls(query["head"].partition(":")[2])
             case "POST", "pulls":
@@ -119,11 +150,24 @@ class Rest:
 
     def _open_pulls(self, branch):
         ours = [pull for pull in self.pulls if pull["head"]["repo"] == {"full_name": REPOSITORY}]
-        return [pull for pull in ours if pull["head"]["ref"] == branch and pull["state"] == "open"]
+        found = [pull for pull in ours if pull["head"]["ref"] == branch and pull["state"] == "open"]
+        return [self._current(pull) for pull in found]
+
+    def _current(self, pull):
+        if pull["head"]["repo"] == {"full_name": REPOSITORY}:
+            pull["head"] |= self._end(pull["head"]["ref"], REPOSITORY)
+        return pull
+
+    def _commit(self, body):
+        if not all(has(self.bare, name) for name in (body["tree"], *body["parents"])):
+            raise Refused(422, "Tree SHA does not exist")
+        signed = self.signs and not body.keys() & {"author", "committer", "signature"}
+        sha = commit_through_api(self.bare, body, signed=signed)
+        return {"sha": sha, "verification": {"verified": signed}}
 
     def _end(self, branch, source):
         tip = git(self.bare, "for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}")
-        return {"ref": branch, "sha": tip, "repo": source and {"full_name": source}}
+        return {"ref": branch, "sha": tip or "0" * 40, "repo": source and {"full_name": source}}
 
     def _open(self, body):
         if not self.may_open_pulls:

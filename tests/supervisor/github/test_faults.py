@@ -69,7 +69,7 @@ def test_a_refused_pull_request_names_the_setting_and_the_branch(hosted, github,
     ("files", "faults", "advice"),
     [
         ({".github/workflows/x.yml": "x"}, [], "a token that may edit workflows"),
-        (None, [HttpError(403)], "write access to `contents`"),
+        (None, itertools.repeat(HttpError(403)), "write access to `contents`"),
     ],
 )
 def test_work_that_cannot_be_pushed_is_kept_as_a_bundle(hosted, github, act, files, faults, advice):

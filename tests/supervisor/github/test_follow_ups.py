@@ -70,7 +70,7 @@ def test_a_branch_without_a_pull_request_is_left_alone(hosted, github, act, pull
 
 @pytest.mark.parametrize("files", [None, {}])
 def test_a_commit_made_during_the_run_is_never_overwritten(hosted, github, act, pull, files):
-    theirs = []
+    theirs, github.signs = [], True
 
     async def push(*_):
         theirs.append(commit(github.bare, "agent/issue-7", {"theirs.txt": "A person's work."}))

@@ -63,7 +63,7 @@ def test_a_tag_that_is_only_named_does_not_cut_the_issue():
 
 @pytest.mark.parametrize("place", [*HIDING_PLACES, "> " * 30 + "SECRET"])
 def test_every_removal_is_marked(place):
-    assert any(mark in page_text(place) for mark in (REMOVED, LINK_REMOVED, "[image]"))
+    assert any(mark in page_text(place) for mark in (REMOVED, LINK_REMOVED, "[image 1]"))
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_formatting_and_emoji_leave_no_mark():
 def test_a_small_page_cannot_ask_for_a_huge_one(monkeypatch):
     assert len(page_text(f"[a]: /{'x' * 30_000}\n\n{'[a] ' * 500}")) < 15_000
     assert page_text(f"<div>&#{'1' * 5000};</div>").startswith("&#111")
-    monkeypatch.setattr("supervisor.github.page_html._MOST_TOKENS", 1000)
+    monkeypatch.setattr("supervisor.page_html._MOST_TOKENS", 1000)
     with pytest.raises(RunError, match="tables too large"):
         page_text(f"{'|a' * 20}\n{'|-' * 20}\nb\nb\n\n" * 10)
 

@@ -55,7 +55,8 @@ def test_a_push_that_is_refused_by_mistake_is_tried_again(hosted, github, act):
     loop = ScriptedLoop(meanwhile=meanwhile)
     step = act(hosted.labelled(), loop)
     assert (step.outputs["result"], hosted.tip()) == ("passed", loop.head), step.log
-    assert step.log.count("Trying again") == 2
+    assert "Trying again in 1 s" in step.log
+    assert "took the push for a change to a workflow" in step.log
 
 
 def test_no_tag_or_odd_name_stands_in_for_a_branch(hosted, github, act):
@@ -100,3 +101,35 @@ def test_a_closed_stream_does_not_change_the_exit_code(stream):
     os.close(reader)
     with open(writer, "wb") as closed:
         assert subprocess.run([sys.executable, "-c", script], **{stream: closed}).returncode == 0
+
+
+def test_commits_are_signed_with_exactly_the_gated_trees(hosted, github, act):
+    async def second_round(*_):
+        loop.head = commit(hosted.workspace, "agent/local", {"more.txt": "More."})
+        loop.fields["head"] = loop.head
+
+    github.signs, github.rules = True, [{"type": "required_signatures"}]
+    (github.bare / "require-signatures").touch()
+    loop = ScriptedLoop(meanwhile=second_round)
+    step = act(hosted.labelled(), loop)
+    assert (step.outputs["result"], "not signed" in step.summary) == ("passed", False), step.log
+    trees = ("log", "--format=%T %s")
+    assert git(github.bare, *trees, hosted.tip()) == git(hosted.workspace, *trees, loop.head)
+    assert git(github.bare, "log", "--format=raw", hosted.tip()).count("gpgsig") == 2
+    assert git(github.bare, "for-each-ref", "refs/agent-gate") == ""
+
+    github.signs, loop = False, ScriptedLoop()
+    assert "requires signed commits" in act(hosted.commented(), loop).summary
+    assert loop.job is None
+
+
+@pytest.mark.parametrize("fault", ["a person's token", "another tree"])
+def test_commits_that_github_does_not_sign_are_pushed_as_they_are(hosted, github, act, fault):
+    if fault == "another tree":
+        other = {"sha": hosted.tip("main"), "verification": {"verified": True}}
+        github.fail("POST /git/commits", [HttpError(201, body=other)])
+    loop = ScriptedLoop()
+    act(hosted.labelled(), loop)
+    assert hosted.tip() == loop.head
+    assert "The commits are not signed." in github.pulls[0]["body"]
+    assert git(github.bare, "for-each-ref", "refs/agent-gate") == ""
