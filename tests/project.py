@@ -201,7 +201,7 @@ class Project:
             if jev is not False:
                 jev = stack.enter_context(jev or Jev())
                 keys |= {"TYPESAFE_API_KEY": jev.key, "TYPESAFE_BASE_URL": jev.url}
-            args = (*args, "--issue-file", self.issue, "--json")
+            args = (*args, *(["--issue-file", self.issue] if self.issue else []), "--json")
             result = self.call(*args, env=keys | (env or {}), **options)
         result.api, result.jev = api, jev
         return result

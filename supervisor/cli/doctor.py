@@ -1,4 +1,4 @@
-"""Tries each thing that a run needs, and says how to mend what fails. It spends nothing."""
+"""`agent-gate doctor`: tries each thing that a run needs, and says how to fix what fails."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -9,17 +9,15 @@ import click
 import trio
 
 import sandbox
-from gates.decision import how_it_failed
 from gates.wording import printable
-from supervisor.broker.prices import require_price
-from supervisor.cli import doctor_keys
+from supervisor.cli import doctor_keys, options
+from supervisor.cli.attend import unless_interrupted
+from supervisor.cli.trial import try_checks
 from supervisor.errors import RunError, first_cause
 from supervisor.keys import Keys, local_keys
 from supervisor.loop.job import Job
-from supervisor.loop.preflight import preflight
-from supervisor.models.reviewer import reviewer_models
+from supervisor.project.reader import NoChecksError, parse_given, read_settings
 from supervisor.report.record import EXIT_CODES
-from supervisor.scratch import open_scratch
 from supervisor.settings import Settings, parse_settings
 from supervisor.signals import Interrupt, catch_signals
 from supervisor.trees.checkout import Checkout
@@ -28,28 +26,78 @@ from supervisor.trees.git import Git
 _OLDEST_GIT = (2, 31)
 
 
-class Doctor:
-    """Also the run's Progress, of which it shows only the notes."""
+@click.command()
+@options.repo
+@options.settings()
+def doctor(repo: Path, **flags: Any) -> int:
+    """Try the jail, git, the settings, the keys and the checks. It spends nothing.
 
-    def __init__(self, repo: Path, settings: Settings, interrupt: Interrupt) -> None:
-        self.problems = 0
+    \b
+    Examples:
+      agent-gate doctor
+      agent-gate doctor --setup "uv sync" --check "uv run pytest"
+    """
+    return trio.run(_examine, repo, parse_given(flags))
+
+
+async def _examine(repo: Path, flags: dict[str, Any]) -> int:
+    async with catch_signals() as interrupt:
+        doctor = _Doctor(repo, flags, interrupt)
+        await unless_interrupted(doctor.try_everything, interrupt)
+    if doctor.has_problems:
+        click.echo("\nFix what says FAIL, then run `agent-gate doctor` again.")
+        return EXIT_CODES["error"]
+    if "checks" in doctor.not_tried:
+        click.echo("\nReady, once you name your test command with --check.")
+    elif "Claude" in doctor.not_tried:
+        click.echo("\nReady for `agent-gate check`. `agent-gate run` needs a key as well.")
+    else:
+        click.echo("\nReady. Next: agent-gate check, or agent-gate run --issue-file issue.md")
+    return 0
+
+
+class _NotTriedError(Exception):
+    """There is nothing to try, which is no fault of the machine's."""
+
+
+class _Doctor:
+    """Makes the trials in turn, and prints a line for each."""
+
+    def __init__(self, repo: Path, flags: dict[str, Any], interrupt: Interrupt) -> None:
+        self.has_problems = False
+        self.not_tried: set[str] = set()
         self._repo = repo
-        self._settings = settings
+        self._flags = flags
         self._interrupt = interrupt
+        # The models and keys are tried by the flags alone if the repository can't be read.
+        self._settings = parse_settings(flags | {"checks": "true"})
+        self._no_checks: NoChecksError | None = None
         self._keys = Keys()
 
-    async def attempt(self, name: str, trial: Callable[[], Awaitable[str]]) -> bool:
-        if self._interrupt.name:
-            return False
+    async def try_everything(self) -> None:
+        has_jails = await self._attempt("jail", self._jail)
+        can_run = await self._attempt("git", self._git) and await self._attempt(
+            "settings", self._read_settings
+        )
+        await self._attempt("models", self._prices)
+        await self._attempt("Claude", self._claude)
+        await self._attempt("judge", lambda: doctor_keys.try_jev(self._keys))
+        if has_jails and can_run:
+            await self._attempt("checks", self._checks)
+
+    async def _attempt(self, name: str, trial: Callable[[], Awaitable[str]]) -> bool:
         try:
             _say("ok", "green", name, await trial())
+        except _NotTriedError as reason:
+            self.not_tried.add(name)
+            _say("-", "yellow", name, str(reason))
         except (RunError, ExceptionGroup) as error:
-            self.problems += 1
+            self.has_problems = True
             _say("FAIL", "red", name, str(first_cause(error)))
             return False
         return True
 
-    async def jail(self) -> str:
+    async def _jail(self) -> str:
         try:
             outcome = await sandbox.run(sandbox.Jail(), ["/usr/bin/git", "version"], stdout=len)
         except sandbox.JailError as error:
@@ -61,80 +109,58 @@ class Doctor:
             raise RunError("Jails need the system's git: run `sudo apt-get install git`.")
         return "bubblewrap starts one."
 
-    async def git(self) -> str:
+    async def _git(self) -> str:
         version = await Git(None).line("version")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
             raise RunError("{} is too old: install {}.{} or later.".format(version, *_OLDEST_GIT))
         checkout = await Checkout.open(self._repo)
         return f"{version}; {checkout.root} is at {(await checkout.commit('HEAD'))[:12]}."
 
-    async def prices(self) -> str:
-        for model, setting in self._models().items():
+    async def _read_settings(self) -> str:
+        checkout = await Checkout.open(self._repo)
+        span = await checkout.span("HEAD", None)
+        try:
+            chosen = await read_settings(self._flags, checkout, span)
+        except NoChecksError as error:
+            self._no_checks = error
+            chosen = await read_settings(self._flags | {"checks": "true"}, checkout, span)
+            self._settings = chosen.settings
+            return "They are valid."
+        self._settings = chosen.settings
+        return " ".join(["They are valid.", *chosen.notes])
+
+    async def _prices(self) -> str:
+        from supervisor.broker.prices import require_price
+
+        models = _models(self._settings)
+        for model, setting in models.items():
             require_price(model, setting)
-        return f"The prices of {', '.join(self._models())} are known."
+        return f"The prices of {', '.join(models)} are known."
 
-    async def keys(self) -> str:
+    async def _claude(self) -> str:
         self._keys = local_keys()
-        return await doctor_keys.try_claude(self._keys, list(self._models()))
+        if self._keys.claude is None:
+            raise _NotTriedError(
+                "There is no key. `check` needs none, but `run` needs one: set ANTHROPIC_API_KEY "
+                "in the environment or in .env.local."
+            )
+        return await doctor_keys.try_claude(self._keys, list(_models(self._settings)))
 
-    async def judge(self) -> str:
-        return await doctor_keys.try_jev(self._keys)
-
-    async def checks(self) -> str:
+    async def _checks(self) -> str:
+        if self._no_checks:
+            raise _NotTriedError(str(self._no_checks))
         job = Job(self._repo, self._settings, self._keys, None)
-        async with open_scratch() as scratch:
-            record = await preflight(job, scratch, self, self._interrupt)
-        if record.result == "error":
-            raise RunError(record.reasons[0].text)
-        for run in record.baseline:
-            if not run.green:
-                cures = "".join(f" Add {need.value} to `{need.setting}`." for need in run.needs)
-                log = f"{record.folder}/logs/{run.log}"
-                raise RunError(f"`{run.command}` {how_it_failed(run)} on HEAD.{cures} See {log}")
+        await try_checks(job, lambda text: _say("note", "yellow", "checks", text), self._interrupt)
         return "They pass on HEAD, offline in a jail."
 
-    def stage(self, name: str, round_number: int) -> None:
-        pass
 
-    def spent(self, usd: float) -> None:
-        pass
+def _models(settings: Settings) -> dict[str, str]:
+    """Each model that a run may call, and the setting that names it."""
+    from supervisor.models.reviewer import reviewer_models
 
-    def note(self, text: str) -> None:
-        _say("note", "yellow", "checks", text)
-
-    def _models(self) -> dict[str, str]:
-        reviewers = dict.fromkeys(reviewer_models(self._settings), "reviewer_model")
-        return reviewers | {self._settings.fixer_model: "fixer_model"}
-
-
-async def examine(repo: Path, flags: dict[str, Any]) -> int:
-    has_checks = bool(flags["checks"])
-    settings = parse_settings(flags | {"checks": flags["checks"] or "true"})
-    async with catch_signals() as interrupt, trio.open_nursery() as nursery:
-        doctor = Doctor(repo, settings, interrupt)
-        nursery.start_soon(interrupt.cancel, nursery.cancel_scope)
-        can_run = [
-            await doctor.attempt("jail", doctor.jail),
-            await doctor.attempt("git", doctor.git),
-        ]
-        await doctor.attempt("models", doctor.prices)
-        await doctor.attempt("Claude", doctor.keys)
-        await doctor.attempt("judge", doctor.judge)
-        if not has_checks:
-            _say(
-                "-", "yellow", "checks", "Not tried: give them with --check, as you would to `run`."
-            )
-        elif all(can_run):
-            await doctor.attempt("checks", doctor.checks)
-        nursery.cancel_scope.cancel()
-    if interrupt.name:
-        raise RunError(f"Stopped by {interrupt.name} before all was tried.")
-    if doctor.problems:
-        click.echo("\nMend what says FAIL, then run `agent-gate doctor` again.")
-        return EXIT_CODES["error"]
-    click.echo("\nReady. Next: agent-gate run --issue-file issue.md --check CMD")
-    return 0
+    reviewers = dict.fromkeys(reviewer_models(settings), "reviewer_model")
+    return reviewers | {settings.fixer_model: "fixer_model"}
 
 
 def _say(status: str, colour: str, name: str, text: str) -> None:
-    click.echo(f"{click.style(f'{status:<5}', fg=colour)} {name:<7} {printable(text)}")
+    click.echo(f"{click.style(f'{status:<5}', fg=colour)} {name:<8} {printable(text)}")

@@ -1,13 +1,17 @@
-"""Flags, made from the settings model."""
+"""The flags that several commands share. Those for settings are made from their model."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any, get_origin
+from typing import get_origin
 
 import click
 
 from supervisor.settings import Settings, flag_of
 
+EXIT_CODES_HELP = "Exit codes: 0 passed, 1 failed, 2 error, 3 escalated, 4 needs-info."
+
+_Command = Callable[..., int]
 _METAVARS = {"checks": "CMD", "setup": "CMD", "allowed_hosts": "HOST", "env": "NAME"}
 
 repo = click.option(
@@ -18,19 +22,21 @@ repo = click.option(
     help="The git checkout; by default this folder.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the record as JSON.")
+verbose = click.option("--verbose", is_flag=True, help="Show the debug log as the run goes.")
+issue_file = click.option(
+    "--issue-file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The issue: `# Title` on the first line, then its text.",
+)
 
 
-def issue_file(*, required: bool) -> Callable[[Any], Any]:
-    return click.option(
-        "--issue-file",
-        type=click.Path(path_type=Path),
-        required=required,
-        metavar="FILE",
-        help="The issue: `# Title` on the first line, then its text.",
-    )
+def settings(hidden: Collection[str] = ()) -> Callable[[_Command], _Command]:
+    """A flag for each setting. Those in `hidden` are accepted, but left out of the help."""
+    return functools.partial(_with_settings, hidden=hidden)
 
 
-def settings(command: Callable[..., int]) -> Callable[..., int]:
+def _with_settings(command: _Command, hidden: Collection[str]) -> _Command:
     """Values stay text here, so that the model alone says what is valid."""
     for name, field in reversed(Settings.model_fields.items()):
         repeats = get_origin(field.annotation) is tuple
@@ -47,6 +53,7 @@ def settings(command: Callable[..., int]) -> Callable[..., int]:
             multiple=repeats,
             metavar=_METAVARS.get(name, metavar),
             help=help_text,
+            hidden=name in hidden,
             callback=lambda _context, _option, value: None if value == () else value,
         )
         command = option(command)

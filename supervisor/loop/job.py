@@ -26,6 +26,7 @@ class Job:
     # The change is gated against its merge base with this, the only code that gets the network.
     # None means `head` itself for a run, and the default branch for `check`.
     base: str | None = None
+    earlier_objections: tuple[str, ...] = ()  # The gate's, to the run that this one continues.
     notes: tuple[str, ...] = ()  # What the user should know of how the job was put together.
     verbose: bool = False  # Whether the debug log is shown as progress too.
 

@@ -66,7 +66,7 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         shell = Shell(settings, session, gate, writer, workspace)
         session.background.start_soon(shell.take_dependencies)
         fixer = Fixer(worker, settings.fixer_model, shell)
-        task = _task(reviewers.issue, settings, session, intake)
+        task = _task(reviewers.issue, job, session, intake)
         await _rounds(settings.max_rounds, task, intake, fixer, writer, gate, journal)
 
 
@@ -116,7 +116,8 @@ async def _rounds(
     journal.conclude(decision.verdict, decision.reasons)
 
 
-def _task(issue: str, settings: Settings, session: Session, intake: dict[str, Answer]) -> FixerTask:
+def _task(issue: str, job: Job, session: Session, intake: dict[str, Answer]) -> FixerTask:
+    settings = job.settings
     red = [run.command for run in session.baseline.if_ready() or () if not run.green]
     notes = [f"The check {code(command)} is red before your change." for command in red]
     if session.head != session.base:
@@ -124,6 +125,7 @@ def _task(issue: str, settings: Settings, session: Session, intake: dict[str, An
             f"Earlier work on this issue is committed: see `git diff {session.base.commit[:12]}`. "
             "Build on it. It is gated together with yours."
         )
+    notes += [f"The gate objected to that work: {text}" for text in job.earlier_objections]
     return FixerTask(
         issue=issue,
         checks=settings.checks,

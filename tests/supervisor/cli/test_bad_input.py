@@ -23,7 +23,9 @@ def assert_one_sentence(result, cause):
         ([*RUN, "--review-rubric", "empty.md"], "not in the base commit"),
         ([*RUN, "--max-rounds", "0"], "`max_rounds`"),
         ([*RUN, "--anthropic-api-key", "x"], "No such option"),
-        (RUN[:3], "No check is given"),
+        (["run"], "Name the issue"),
+        ([*RUN, "--continue", "main"], "no unmerged work"),
+        (["check", "--uncommitted", "--head", "main"], "leave out --head"),
         (["check", "--check", "true", "--base=--help"], "is not a commit"),
     ],
 )
@@ -62,3 +64,8 @@ def test_no_jail_no_run(project):
     project.command += ["--uid", "1000", "agent-gate"]
     project.check(checks=[f"touch {project.folder}/ran"]).expect("error", "No jail could start")
     assert not (project.folder / "ran").exists()
+
+
+def test_no_check_is_given_and_none_is_found(project):
+    project.commit({"tests/test_double.py": None})
+    assert_one_sentence(project.call(*RUN[:3], env=KEY), "No check is given")

@@ -31,3 +31,10 @@ def test_each_fault_comes_with_its_cure(project):
     assert "refused TYPESAFE_API_KEY" in lines["judge"]
     assert "Add .env to `mounts`" in lines["checks"]
     assert "made-up-wrong" not in result.stdout
+
+
+def test_without_a_key_or_a_flag_it_passes_and_says_what_run_needs(project):
+    result = project.call("doctor")
+    assert result.exit_code == 0
+    assert "`run` needs one" in result.stdout
+    assert "ok    checks" in result.stdout

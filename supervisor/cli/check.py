@@ -1,0 +1,96 @@
+"""`agent-gate check`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+import trio
+
+from gates.evidence import Reason
+from gates.wording import listing
+from supervisor.cli import options
+from supervisor.cli.attend import attend
+from supervisor.issue import read_issue
+from supervisor.keys import keys_from, local_keys
+from supervisor.loop.job import Job
+from supervisor.project.reader import read_settings
+from supervisor.report.record import Record
+from supervisor.scratch import Scratch
+from supervisor.trees import uncommitted
+from supervisor.trees.checkout import Checkout, Span
+
+_THE_FIXERS = ("max_rounds", "fixer_model")
+
+
+@click.command(epilog=options.EXIT_CODES_HELP)
+@options.repo
+@click.option("--base", metavar="REF", help="What it is to be merged into; the default branch.")
+@click.option("--head", metavar="REF", default="HEAD", help="The change; by default HEAD.")
+@click.option(
+    "--uncommitted", "with_work", is_flag=True, help="Gate the work tree, and leave it as it is."
+)
+@options.issue_file
+@options.settings(hidden=_THE_FIXERS)
+@options.as_json
+@options.verbose
+def check(
+    repo: Path,
+    base: str | None,
+    head: str,
+    with_work: bool,
+    issue_file: Path | None,
+    as_json: bool,
+    verbose: bool,
+    **flags: Any,
+) -> int:
+    """Gate a change that anyone made. It needs no key and changes nothing.
+
+    Settings come from these flags, then from .agent-gate.toml in the base. With no checks set,
+    they are detected. With an issue and a Claude key, the judge and the reviewer run too.
+
+    \b
+    Examples:
+      agent-gate check
+      agent-gate check --uncommitted
+      agent-gate check --base main --head their-branch --setup "npm ci" --check "npm test"
+    """
+    from supervisor.loop.check import check_change
+
+    if with_work and head != "HEAD":
+        raise click.UsageError("--uncommitted gates the work tree, so leave out --head")
+    issue = read_issue(issue_file) if issue_file else None
+    keys = local_keys() if issue else keys_from(os.environ)
+
+    async def prepare(scratch: Scratch) -> Job | Record:
+        checkout = await Checkout.open(repo)
+        change, notes = await _work_tree(checkout, scratch) if with_work else (head, ())
+        span = await checkout.span(change, base or await checkout.default_branch())
+        chosen = await read_settings(flags, checkout, span)
+        if change == "HEAD" and (verdict := await _if_nothing_is_committed(checkout, span)):
+            return verdict
+        notes += chosen.notes
+        return Job(repo, chosen.settings, keys, issue, change, base, notes=notes, verbose=verbose)
+
+    return trio.run(attend, check_change, prepare, as_json)
+
+
+async def _work_tree(checkout: Checkout, scratch: Scratch) -> tuple[str, tuple[str, ...]]:
+    """A commit of the work tree, and notes on what is in it."""
+    work = await uncommitted.find(checkout)
+    notes = [f"These new files are left out: {listing(work.left_out)}."] if work.left_out else []
+    if not work.paths:
+        return await checkout.commit("HEAD"), ("Nothing is uncommitted.", *notes)
+    commit = await uncommitted.commit(checkout, work, scratch.folder("uncommitted"))
+    return commit, (f"The change includes your uncommitted work: {listing(work.paths)}.", *notes)
+
+
+async def _if_nothing_is_committed(checkout: Checkout, span: Span) -> Record | None:
+    if span.head != span.base or not (paths := (await uncommitted.find(checkout)).paths):
+        return None
+    text = (
+        f"There is no change, because your work is uncommitted ({listing(paths)}): "
+        "pass --uncommitted, or commit it on a branch."
+    )
+    reasons = [Reason("guards", text)]
+    return Record(command="check", result="failed", reasons=reasons, base=span.base, head=span.head)

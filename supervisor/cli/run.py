@@ -1,0 +1,95 @@
+"""`agent-gate run`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import trio
+
+from supervisor.cli import options
+from supervisor.cli.attend import attend
+from supervisor.cli.past_runs import PastRun, past_runs
+from supervisor.errors import RunError
+from supervisor.issue import Issue, read_issue
+from supervisor.keys import local_keys
+from supervisor.loop.job import Job
+from supervisor.project.reader import read_settings
+from supervisor.scratch import Scratch
+from supervisor.trees.checkout import Checkout
+
+
+@click.command(epilog=options.EXIT_CODES_HELP)
+@options.repo
+@options.issue_file
+@click.option(
+    "--continue", "branch", metavar="BRANCH", help="Go on from an earlier run, with its issue."
+)
+@click.option("--guidance", metavar="TEXT", help="Your own instructions, beside the issue.")
+@click.option("--base", metavar="REF", help="Gate all that is not in this; by default, new work.")
+@options.settings()
+@options.as_json
+@options.verbose
+def run(
+    repo: Path,
+    issue_file: Path | None,
+    branch: str | None,
+    guidance: str | None,
+    base: str | None,
+    as_json: bool,
+    verbose: bool,
+    **flags: Any,
+) -> int:
+    """Have Claude resolve an issue, on a branch under agent/.
+
+    It starts from HEAD and leaves your checkout as it is. It needs ANTHROPIC_API_KEY or
+    CLAUDE_CODE_OAUTH_TOKEN, from the environment, .env.local or .env.
+
+    Settings come from these flags, then from .agent-gate.toml in the base. With no checks set,
+    they are detected.
+
+    \b
+    Examples:
+      agent-gate run --issue-file issue.md
+      agent-gate run --issue-file issue.md --setup "npm ci" --check "npm test" --max-cost-usd 1
+      agent-gate run --continue agent/add-subtracts --guidance "Keep the old signature."
+    """
+    from supervisor.loop.run import run_loop
+
+    if not (issue_file or branch):
+        raise click.UsageError("Name the issue with --issue-file, or a branch with --continue")
+    keys = local_keys()
+
+    async def prepare(scratch: Scratch) -> Job:
+        checkout = await Checkout.open(repo)
+        span = await checkout.span(branch or "HEAD", base)
+        if branch and span.head == span.base:
+            raise RunError(
+                f"{branch} holds no unmerged work of an earlier run: correct the name, or say "
+                "with --base what it is to be merged into."
+            )
+        earlier = _latest_run_on(branch, checkout.root) if branch else None
+        issue = read_issue(issue_file) if issue_file else _issue_of(earlier)
+        if guidance and guidance.strip():
+            issue = replace(issue, guidance=f"{issue.guidance}\n\n{guidance}".strip())
+        chosen = await read_settings(flags, checkout, span)
+        return Job(
+            *(repo, chosen.settings, keys, issue, branch or "HEAD", base),
+            earlier_objections=earlier.objections if earlier and earlier.head == span.head else (),
+            notes=chosen.notes,
+            verbose=verbose,
+        )
+
+    return trio.run(attend, run_loop, prepare, as_json)
+
+
+def _latest_run_on(branch: str, root: Path) -> PastRun | None:
+    name = branch.removeprefix("refs/heads/")
+    return next((r for r in past_runs() if (r.branch, r.project) == (name, str(root))), None)
+
+
+def _issue_of(earlier: PastRun | None) -> Issue:
+    if earlier is None or not earlier.issue:
+        raise RunError("No record here holds that branch's issue: name it with --issue-file.")
+    title, _, body = earlier.issue.removeprefix("# ").partition("\n")
+    return Issue(title, body.strip("\n"))

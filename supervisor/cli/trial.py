@@ -1,0 +1,42 @@
+"""Tries the set-up and the checks on HEAD, for `doctor` and `init`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gates.decision import how_it_failed
+from gates.wording import code
+from supervisor.errors import RunError
+from supervisor.loop.job import Job
+from supervisor.scratch import open_scratch
+from supervisor.signals import Interrupt
+
+
+@dataclass(frozen=True)
+class _NotesOnly:
+    """A `Progress` that shows no stages."""
+
+    tell: Callable[[str], None]
+
+    def stage(self, name: str, round_number: int) -> None:
+        pass
+
+    def spent(self, usd: float) -> None:
+        pass
+
+    def note(self, text: str) -> None:
+        self.tell(text)
+
+
+async def try_checks(job: Job, tell: Callable[[str], None], interrupt: Interrupt) -> None:
+    """Raises `RunError` unless every check passes as it would for a change: offline, in a jail."""
+    from supervisor.loop.preflight import preflight
+
+    async with open_scratch() as scratch:
+        record = await preflight(job, scratch, _NotesOnly(tell), interrupt)
+    if record.result == "error":
+        raise RunError(record.reasons[0].text)
+    for run in record.baseline:
+        if not run.green:
+            advice = "".join(f" Add {need.value} to `{need.setting}`." for need in run.needs)
+            log = f"{record.folder}/logs/{run.log}"
+            raise RunError(f"{code(run.command)} {how_it_failed(run)} on HEAD.{advice} See {log}")
