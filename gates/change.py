@@ -26,6 +26,8 @@ class FileChange:
     patch: str = ""
     has_nul: bool = False
     too_large: bool = False  # Its content was not read.
+    old_text: str = ""  # The whole file, with U+FFFD for each byte that is not UTF-8.
+    new_text: str = ""
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -35,6 +37,17 @@ class FileChange:
     @property
     def path(self) -> str:
         return self.paths[-1]
+
+    @property
+    def added_text(self) -> str:
+        """The added lines. A huge lock file, say, has no patch, so all of it counts."""
+        has_lines = self.patch or self.added or self.removed
+        return "\n".join(line for _, line in self.added) if has_lines else self.new_text
+
+    @property
+    def removed_text(self) -> str:
+        has_lines = self.patch or self.added or self.removed
+        return "\n".join(self.removed) if has_lines else self.old_text
 
 
 Change = tuple[FileChange, ...]

@@ -27,6 +27,15 @@ def matches(path: str, patterns: Sequence[str], *, ignore_case: bool = False) ->
     return any_of(wanted) and not any_of(excepted)
 
 
+def require_valid(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """`patterns`, or a ValueError that completes a sentence about them."""
+    try:
+        _parsed(patterns, False)
+    except bracex.ExpansionLimitException:
+        raise ValueError("has a glob whose braces give over 1,000 patterns") from None
+    return patterns
+
+
 @dataclass
 class _Glob:
     """There are hundreds by default, so one is compiled only for a path with its plain text."""

@@ -6,25 +6,41 @@ from dataclasses import dataclass, field
 from gates import blind_spots
 from gates.change import Change, FileChange
 from gates.evidence import Reason
-from gates.policy import Policy, counted_lines, is_binary, is_lock_file
+from gates.globs import matches
+from gates.policy import Policy, is_binary, is_lock_file
 from gates.secrets import Masker
 from gates.wording import code, listing
+
+# A test's expected output, as its runner wrote it down.
+_SNAPSHOTS = (
+    "*.{snap,snapshot,golden,ambr}",
+    "*.{approved,verified}.{txt,json,xml,html}",
+    "**/{__snapshots__,snapshots}/**/*.{txt,json,xml,html,svg,yml,yaml,md,out}",
+)
+_SNAPSHOT_CHARACTERS_SHOWN = 20_000
 
 
 @dataclass
 class Guarded:
+    """What the guards found. A failure ends the round, and a doubt escalates it at its end."""
+
     failures: list[Reason] = field(default_factory=list)
     doubts: list[Reason] = field(default_factory=list)
 
 
 def to_put_back(work: Change, policy: Policy, masker: Masker) -> tuple[set[str], list[Reason]]:
-    """The paths of the fixer's own work that may not be committed, and why."""
+    """The paths of the fixer's own work that may not be committed, and why.
+
+    Work that is too large was not read, so what is left of it has to be read and judged again.
+    """
     paths: set[str] = set()
     reasons = []
+    too_large = [file for file in work if file.too_large]
+    readable = () if too_large else work
     for files, fault in (
-        (_protected(work, policy), "A protected path may not be edited"),
-        (_with_secrets(work, masker), "A secret may not be added"),
-        ([file for file in work if file.too_large], "The change has too many files or bytes"),
+        (_protected(readable, policy), "A protected path may not be edited"),
+        (_with_secrets(readable, masker), "A secret may not be added"),
+        (too_large, "The change has too many files or bytes"),
     ):
         if files:
             paths.update(path for file in files for path in file.paths)
@@ -32,39 +48,67 @@ def to_put_back(work: Change, policy: Policy, masker: Masker) -> tuple[set[str],
     return paths, reasons
 
 
-def guard(change: Change, policy: Policy, masker: Masker) -> Guarded:
-    """Judge a change that is already committed."""
-    failures = []
+def guard(change: Change, policy: Policy, masker: Masker, lenient: bool = False) -> Guarded:
+    """Judge a change that is already committed.
+
+    `lenient` is for a change that a person made: they may have good reason to delete a test or to
+    write a long diff, so those are doubts. The fixer is sent back for them.
+    """
     if not change:
-        failures.append("There is no change.")
+        return Guarded([Reason("guards", "There is no change.")])
     if too_large := [file for file in change if file.too_large]:
-        failures.append(f"The change has too many files or bytes: {_named(too_large)}.")
+        text = f"The change has too many files or bytes: {_named(too_large)}."
+        return Guarded([Reason("guards", text)])
+    failures: list[str] = []
+    doubts: list[str] = []
+    if protected := _protected(change, policy):
+        doubts.append(f"A protected path is edited: {_named(protected)}.")
     if (lines := size(change)) > policy.max_diff_lines:
-        failures.append(
+        (doubts if lenient else failures).append(
             f"The change has {lines:,} lines, and `max_diff_lines` is {policy.max_diff_lines:,}."
         )
     if lost := [file.paths[0] for file in change if _loses_a_test(file, policy)]:
-        failures.append(f"A test file is deleted or moved out of `test_paths`: {listing(lost)}.")
+        (doubts if lenient else failures).append(
+            f"A test file is deleted or moved out of `test_paths`: {listing(lost)}."
+        )
     if with_secrets := _with_secrets(change, masker):
         failures.append(f"A secret is added: {_named(with_secrets)}.")
-    doubts = [] if failures else blind_spots.find(change, policy)
-    if protected := _protected(change, policy):
-        doubts.insert(0, Reason("guards", f"A protected path is edited: {_named(protected)}."))
-    return Guarded([Reason("guards", text) for text in failures], doubts)
+    # A person has to read an oversized change anyway.
+    is_settled = failures or lines > policy.max_diff_lines
+    spots = [] if is_settled else blind_spots.find(change, policy)
+    return Guarded(
+        [Reason("guards", text) for text in failures],
+        [*(Reason("guards", text) for text in doubts), *spots],
+    )
 
 
 def size(change: Change) -> int:
-    return sum(map(counted_lines, change))
+    """The lines added and removed that count towards `max_diff_lines`."""
+    return sum(len(file.added) + len(file.removed) for file in change if not is_free_of_size(file))
+
+
+def is_free_of_size(file: FileChange) -> bool:
+    """Whether a tool writes this kind of file, so that its length says nothing of the change."""
+    return is_binary(file) or is_lock_file(file) or is_snapshot(file)
+
+
+def is_snapshot(file: FileChange) -> bool:
+    return all(matches(path, _SNAPSHOTS) for path in file.paths)
 
 
 def readable_diff(change: Change) -> str:
-    """The diff for a model: all that counts towards its size, and the names of the rest."""
-    return "".join(
-        f"{code(file.path)} changed; a binary or lock file's content is not shown.\n"
-        if is_binary(file) or is_lock_file(file)
-        else file.patch
-        for file in change
-    )
+    """The diff for a model: all that counts towards its size, short snapshots, and other names."""
+    parts, room = [], _SNAPSHOT_CHARACTERS_SHOWN
+    for file in change:
+        if is_snapshot(file) and 0 < len(file.patch) <= room:
+            room -= len(file.patch)
+            parts.append(file.patch)
+        elif is_free_of_size(file):
+            kinds = "a binary, a lock file or a long snapshot"
+            parts.append(f"{code(file.path)} changed; the content of {kinds} is not shown.\n")
+        else:
+            parts.append(file.patch)
+    return "".join(parts)
 
 
 def _protected(change: Change, policy: Policy) -> list[FileChange]:
@@ -72,17 +116,12 @@ def _protected(change: Change, policy: Policy) -> list[FileChange]:
 
 
 def _with_secrets(change: Change, masker: Masker) -> list[FileChange]:
+    found = [(file, masker.find(f"{file.path}\n{file.added_text}")) for file in change]
+    if not any(secrets for _, secrets in found):
+        return []
     # One that only moves was there before.
-    old = masker.find("\n".join(line for file in change for line in (*file.removed, *_old(file))))
-    return [
-        file
-        for file in change
-        if masker.find("\n".join([file.path, *(line for _, line in file.added)])) - old
-    ]
-
-
-def _old(file: FileChange) -> tuple[str, ...]:
-    return (file.old.path,) if file.old else ()
+    old = masker.find("\n".join(f"{f.old.path}\n{f.removed_text}" for f in change if f.old))
+    return [file for file, secrets in found if secrets - old]
 
 
 def _loses_a_test(file: FileChange, policy: Policy) -> bool:

@@ -42,6 +42,8 @@ _SHORTEST_KEY = 8
 
 
 class Masker:
+    """Finds and masks the keys that it is given, and tokens in any vendor's known format."""
+
     def __init__(self, values: Iterable[str] = ()) -> None:
         own = {value for value in values if len(value) >= _SHORTEST_KEY}
         as_git_sends = {base64.b64encode(f"x-access-token:{v}".encode()).decode() for v in own}
@@ -62,6 +64,7 @@ class Masker:
         options = re2.Options()
         options.encoding = re2.Options.Encoding.LATIN1
         options.never_capture = True
+        options.log_errors = False  # It would report each use of its slower engine on stderr.
         options.max_mem = 64 * 1024**2
         return re2.compile("|".join(f"(?:{rule})" for rule in rules).encode(), options)
 
@@ -73,6 +76,8 @@ def _vendor_rules() -> list[str]:
         for rule in detector.denylist:
             # RE2 has no lookahead, and counts only up to 1,000.
             pattern = rule.pattern.replace(r"(?!\w)", r"\b").replace(",1024}", ",}")
+            # Unbounded, this prefix is followed to the text's end again after every other match.
+            pattern = pattern.replace("sk-[A-Za-z0-9-_]*", "sk-[A-Za-z0-9-_]{0,160}")
             if module in _SHORT_SHAPES and pattern.endswith("}"):
                 pattern = rf"\b{pattern}\b"
             rules.append(f"(?i){pattern}" if rule.flags & re.IGNORECASE else pattern)

@@ -118,3 +118,19 @@ def test_a_negated_glob_makes_an_exception():
 )
 def test_no_name_escapes_a_protected_folder(name):
     assert Policy().is_protected(f".github/workflows/{name}")
+
+
+def test_snapshots_do_not_count_and_only_short_ones_are_shown():
+    short = file("__snapshots__/a.test.js.snap", "123456", patch="+short\n")
+    long = file("tests/snapshots/page.html", "123456", patch="+long\n" * 10_000)
+    code = file("__snapshots__/code.py", "123456", patch="+code\n")
+    assert guards.size((short, long, code)) == 6
+    shown = guards.readable_diff((short, long, code))
+    assert ("+short" in shown, "+long" in shown, "+code" in shown) == (True, False, True)
+
+
+def test_a_persons_deleted_test_or_long_diff_is_a_doubt():
+    change = (file("a_test.go", deleted=True), file("a.py", "12345"))
+    guarded = guards.guard(change, Policy(max_diff_lines=4), MASKER, lenient=True)
+    assert guarded.failures == []
+    assert " ".join(reason.text for reason in guarded.doubts) == failures(*change) != ""

@@ -25,6 +25,7 @@ KEY_BODY = "MIIE" + "made0up1" * 7 + "AAAA"
         "xoxb-" + "1234-5678-madeup",
         "sk_live_" + "a1B2" * 6,
         "npm_" + "a1B2" * 9,
+        "sk-proj-" + "a_B2" * 14 + "a1B2" * 5 + "T3Blbk" + "FJ" + "a1B2" * 5,
     ],
 )
 def test_a_secret_is_found_and_masked(secret):

@@ -59,6 +59,11 @@ def test_patterns_match_what_grep_matches(pattern):
         (json.dumps({"rules": [RULE | {"grep": "("}]}), "not a POSIX"),
         (json.dumps({"rules": [RULE | {"grep": ""}]}), '"grep" must be given'),
         (json.dumps({"rules": [RULE | {"paths": r"^src/.*\.py$"}]}), "takes globs"),
+        (json.dumps({"rules": [RULE | {"excludePaths": [1]}]}), '"excludePaths" must be a list'),
+        (json.dumps({"rules": [RULE | {"paths": "{1..9999}"}]}), "over 1,000 patterns"),
+        (json.dumps({"rules": [{"severity": "hard"}]}), 'rule 1, "id" must be given'),
+        (json.dumps({"rules": ["print"]}), "rule 1, an object is expected"),
+        (json.dumps({"rules": [RULE] * 1001}), "more than 1000 rules"),
     ],
     ids=lambda value: value[:20],
 )
@@ -77,3 +82,18 @@ def test_any_rule_is_refused_or_works(changes):
         parsed = rules(**changes)
     failures, to_check = shortlist.apply(parsed, (file("a.py", ["print(1)"]),))
     assert len(failures) + len(to_check) <= len(parsed)
+
+
+LINES = st.lists(st.text("ab é", max_size=3), max_size=3)
+
+
+@given(st.sampled_from(["^$", "a$", "^a", "a[^b]", r"a\sb", "b*", r"\<b", "é."]), st.lists(LINES))
+def test_searching_the_whole_change_finds_what_searching_each_line_finds(pattern, files):
+    (rule,) = rules(grep=pattern, excludePaths="f1")
+    change = tuple(file(f"f{number}", lines) for number, lines in enumerate(files))
+    assert rule.lines_in(change) == [
+        f"{each.path}:{number}: {line.strip()}"
+        for each in change
+        for number, line in each.added
+        if each.path != "f1" and rule.grep.search(line)
+    ]

@@ -4,11 +4,14 @@ import pytest
 
 from gates import guards
 from gates.change import edits_of
+from gates.policy import Policy
+from gates.secrets import Masker
 from supervisor.scratch import Scratch
 from supervisor.trees import diff
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.folders import StoreFolder
 from supervisor.trees.store import Store
+from tests.project import BUGGY
 
 TEN_LINES = "".join(f"line {number}\n" for number in range(10))
 
@@ -72,3 +75,36 @@ async def test_past_the_limit_nothing_is_read(project, monkeypatch):
         ("big", True, ()),
         ("small", False, ()),
     ]
+
+
+async def test_a_file_has_its_old_and_new_text(project):
+    (file,) = await change_of(project, {"calc.py": b"new \xff\n"})
+    assert (file.old_text, file.new_text) == (BUGGY, "new \ufffd\n")
+
+
+async def test_a_lock_file_of_newlines_is_not_split_into_lines_but_is_still_scanned(project):
+    token = "ghp_" + "a1B2" * 9
+    files = {"yarn.lock": "\n" * 20 * 1024**2 + token, "calc.py": None, "moved.py": BUGGY}
+    moved, lock = change = await change_of(project, files)
+    assert (moved.paths, lock.added, lock.too_large) == (("calc.py", "moved.py"), (), False)
+    (failure,) = guards.guard(change, Policy(), Masker()).failures
+    assert failure.text == "A secret is added: `yarn.lock`."
+
+
+@pytest.mark.parametrize("limit", ["MAX_LINES_COMPARED", "MAX_LINES_CHANGED"])
+@pytest.mark.parametrize("name", ["uv.lock", "long.py"])
+async def test_too_many_lines_are_refused_unless_a_tool_wrote_them(
+    project, monkeypatch, limit, name
+):
+    monkeypatch.setattr(diff, limit, 20)
+    change = await change_of(project, {name: "x\r" * 30, "short.py": "x\n"})
+    assert {file.path: (file.too_large, file.added_text) for file in change} == (
+        {"uv.lock": (False, "x\r" * 30), "short.py": (False, "x")}
+        if name == "uv.lock"
+        else {"long.py": (True, ""), "short.py": (False, "")}
+    )
+
+
+async def test_a_path_that_is_nested_too_deeply_is_refused(project):
+    (file,) = await change_of(project, {"a/" * 101 + "b": "x"})
+    assert file.too_large
