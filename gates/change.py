@@ -19,6 +19,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class FileChange:
+    """One file's part in a change."""
+
     old: Entry | None
     new: Entry | None
     added: tuple[tuple[int, str], ...] = ()  # With their line numbers.
@@ -26,7 +28,7 @@ class FileChange:
     patch: str = ""
     has_nul: bool = False
     too_large: bool = False  # Its content was not read.
-    old_text: str = ""  # The whole file, with U+FFFD for each byte that is not UTF-8.
+    old_text: str = ""  # The whole file, decoded as UTF-8 with "surrogateescape".
     new_text: str = ""
 
     @property
@@ -48,6 +50,14 @@ class FileChange:
     def removed_text(self) -> str:
         has_lines = self.patch or self.added or self.removed
         return "\n".join(self.removed) if has_lines else self.old_text
+
+
+@dataclass(frozen=True)
+class NewFile:
+    """A file that is in no tree yet."""
+
+    mode: str
+    content: bytes
 
 
 Change = tuple[FileChange, ...]

@@ -12,7 +12,7 @@ from gates.policy import Policy
 from supervisor.errors import RunError
 from supervisor.loop.journal import Journal
 from supervisor.trees import lfs
-from supervisor.trees.diff import changed_entries, read_change
+from supervisor.trees.diff import changed_entries
 from supervisor.trees.git import GitError
 from supervisor.trees.store import Revision
 from supervisor.trees.workspace import Workspace
@@ -32,11 +32,18 @@ class BranchWriter:
     """Commits each round, and keeps the run's branch at the latest commit."""
 
     def __init__(
-        self, workspace: Workspace, start: Revision, policy: Policy, title: str, journal: Journal
+        self,
+        workspace: Workspace,
+        start: Revision,
+        policy: Policy,
+        title: str,
+        journal: Journal,
+        branch: str | None = None,
     ) -> None:
+        """`branch` is an earlier run's, at `start`, which this run is to go on advancing."""
         self.head: str | None = None  # The last commit made.
         self._start = self._tip = start
-        self._branch: str | None = None
+        self._branch = branch
         self._workspace = workspace
         self._store = workspace.store
         self._policy = policy
@@ -54,7 +61,7 @@ class BranchWriter:
         refused: Edits = {}
         reasons: list[Reason] = []
         while True:
-            work = await read_change(self._store.git, self._start.tree, tree)
+            work = await self._store.change(self._start.tree, tree)
             paths, more = guards.to_put_back(work, self._policy, self._journal.masker)
             edits, left_out = split(work, paths)
             refused |= left_out

@@ -37,6 +37,10 @@ _ENV = {
 _SWITCH = 'rm -f git/index.lock; echo "$1" >git/HEAD; git read-tree -u --reset HEAD'
 
 
+class ScriptError(RunError):
+    """A script of ours failed on a copy, for another cause than a full disk."""
+
+
 class Copy:
     """A work tree that follows the store's revisions, and holds a dependency layer or none."""
 
@@ -109,7 +113,7 @@ class Copy:
             )
         if outcome.exit_code or outcome.limit:
             said = " ".join(err[-400:].decode(errors="replace").split()) or f"{outcome.limit} limit"
-            raise RunError(f"Git could not work on a copy of the tree ({said}): fix that file.")
+            raise ScriptError(f"Git could not work on a copy of the tree ({said}): fix that file.")
         return bytes(out)
 
     def _make_git_folder(self, revision: Revision) -> None:

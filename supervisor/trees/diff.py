@@ -137,7 +137,8 @@ async def _texts(git: Git, files: list[FileChange]) -> dict[str, str]:
     reply = io.BytesIO(await git("cat-file", "--batch=%(objectsize)", stdin=_request(entries)))
     texts = {}
     for entry in entries:
-        texts[entry.blob] = reply.read(int(reply.readline())).decode(errors="replace")
+        content = reply.read(int(reply.readline()))
+        texts[entry.blob] = content.decode(errors="surrogateescape")
         reply.readline()
     return texts
 

@@ -30,9 +30,11 @@ _LIST = (
     "-printf",
     r"%i:%C@ %p\0",
 )
-# The time limit is for a FIFO in place of a file that git reads.
-_REWRITTEN = """cd tree && timeout 60 git -c core.fileMode=false diff -z --name-only \\
-    --diff-filter=M --ignore-submodules 2>/dev/null || true"""
+# Git would wait for ever on a FIFO in place of the attributes. The time limit is for whatever else,
+# such as one that `find` could not reach.
+_REWRITTEN = """cd tree
+find . -name .gitattributes -type p -delete 2>/dev/null || true
+timeout 60 git -c core.fileMode=false diff -z --name-only --diff-filter=MT --ignore-submodules"""
 
 
 class FreshCopy(Copy):
@@ -83,9 +85,8 @@ class FreshCopy(Copy):
         return _paths(now - self._listed), _paths(self._listed - now)
 
     async def rewritten(self) -> list[str]:
-        """The tracked files whose content the last command changed."""
-        listing = await self.script(_REWRITTEN)
-        return os.fsdecode(listing).split("\0")[:-1]
+        """The tracked files whose content the last command changed. It may raise ScriptError."""
+        return os.fsdecode(await self.script(_REWRITTEN)).split("\0")[:-1]
 
     async def untracked(self) -> list[str]:
         listing = await self.script("cd tree; git ls-files -z --others --directory")

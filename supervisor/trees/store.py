@@ -6,17 +6,17 @@ import itertools
 import os
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gates.change import Edits
+from gates.change import Change, Entry, NewFile
 from supervisor.trees import lfs
 from supervisor.trees.checkout import Checkout
+from supervisor.trees.diff import read_change
+from supervisor.trees.earlier_runs import AUTHOR
 from supervisor.trees.folders import StoreFolder
 from supervisor.trees.git import Git
-
-_AUTHOR = "agent-gate <agent-gate@noreply.invalid>"
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Store:
         self.empty_blob = hashlib.new(checkout.object_format, b"blob 0\0").hexdigest()
         self.git = Git(folder.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(folder.snapshots)})
         self._scratch_refs = itertools.count()
+        self._changes: dict[tuple[str, str], Change] = {}
 
     @classmethod
     async def open(
@@ -88,23 +89,33 @@ class Store:
                     files[path] = content
         return files
 
-    async def compose(self, parent: Revision, edits: Edits, message: str = "Check") -> Revision:
+    async def change(self, old_tree: str, new_tree: str) -> Change:
+        """The latest is kept, since the branch's writer and the gate ask for the same one."""
+        trees = (old_tree, new_tree)
+        if (change := self._changes.get(trees)) is None:
+            change = await read_change(self.git, *trees)
+            self._changes = {trees: change}
+        return change
+
+    async def compose(
+        self, parent: Revision, edits: Mapping[str, Entry | NewFile | None], message: str = "Check"
+    ) -> Revision:
         """A commit on `parent` with `edits`. Its cost is that of the edits, not of the tree."""
         if not edits:
             return parent
         ref = f"refs/scratch/{next(self._scratch_refs)}"
-        text = message.encode(errors="replace") + b"\n"
-        # Removals first: a file may become a folder, or the other way round.
-        removals = [f"D {_quoted(path)}\n" for path, entry in edits.items() if entry is None]
-        writes = [f"M {e.mode} {e.blob} {_quoted(path)}\n" for path, e in edits.items() if e]
-        stream = (
-            f"blob\ndata 0\ncommit {ref}\nmark :1\ncommitter {_AUTHOR} {int(time.time())} +0000\n"
-            f"data {len(text)}\n"
-        ).encode() + text
-        stream += "".join(
-            [f"from {parent.commit}\n", *removals, *writes, '\nget-mark :1\nls :1 ""\n']
-        ).encode()
-        commit, _, _, tree = (await self.git.line("fast-import", "--quiet", stdin=stream)).split()
+        stream = [
+            f"blob\ndata 0\ncommit {ref}\nmark :1\n".encode(),
+            f"committer {AUTHOR} {int(time.time())} +0000\n".encode(),
+            _data(message.encode(errors="replace") + b"\n"),
+            f"from {parent.commit}\n".encode(),
+            # Removals first: a file may become a folder, or the other way round.
+            *(f"D {_quoted(path)}\n".encode() for path, file in edits.items() if file is None),
+            *(_write(path, file) for path, file in edits.items() if file),
+            b'\nget-mark :1\nls :1 ""\n',
+        ]
+        reply = await self.git.line("fast-import", "--quiet", stdin=b"".join(stream))
+        commit, _, _, tree = reply.split()
         return Revision(commit, tree)
 
     async def export(self, commit: str, known: str) -> None:
@@ -120,6 +131,17 @@ def git_config(object_format: str, core: str) -> str:
         return f"[core]\nrepositoryFormatVersion = 0\nfsync = none\n{core}\n"
     hashes = f"[extensions]\nobjectFormat = {object_format}\n"
     return f"{hashes}[core]\nrepositoryFormatVersion = 1\nfsync = none\n{core}\n"
+
+
+def _write(path: str, file: Entry | NewFile) -> bytes:
+    """The command of `git fast-import` that puts `file` at `path`."""
+    if isinstance(file, Entry):
+        return f"M {file.mode} {file.blob} {_quoted(path)}\n".encode()
+    return f"M {file.mode} inline {_quoted(path)}\n".encode() + _data(file.content)
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(content), content)
 
 
 def _quoted(path: str | Path) -> str:

@@ -79,7 +79,7 @@ async def test_past_the_limit_nothing_is_read(project, monkeypatch):
 
 async def test_a_file_has_its_old_and_new_text(project):
     (file,) = await change_of(project, {"calc.py": b"new \xff\n"})
-    assert (file.old_text, file.new_text) == (BUGGY, "new \ufffd\n")
+    assert (file.old_text, file.new_text) == (BUGGY, "new \udcff\n")
 
 
 async def test_a_lock_file_of_newlines_is_not_split_into_lines_but_is_still_scanned(project):
