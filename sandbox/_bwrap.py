@@ -18,12 +18,21 @@ _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _STAGE = "/jail"
 
 # Runs first in a jail with `listen_ports`: a socket keeps its namespace when it is passed out.
+# It imports only built-in modules, which halves its time, and it undoes what Python's start did
+# to the signals and the environment.
 _PASS_LISTENERS = """
-import os, socket, sys
-caller = socket.socket(fileno=int(sys.argv[1]))
-servers = [socket.create_server(("127.0.0.1", int(port))) for port in sys.argv[2].split(",")]
-socket.send_fds(caller, [b"."], [server.fileno() for server in servers])
-os.execv(sys.argv[3], sys.argv[3:])
+import _signal, _socket, posix, sys
+servers = [_socket.socket() for port in sys.argv[2].split(",")]
+for server, port in zip(servers, sys.argv[2].split(",")):
+    server.bind((b"127.0.0.1", int(port)))
+    server.listen(1024)
+fds = b"".join(server.fileno().to_bytes(4, sys.byteorder) for server in servers)
+caller = _socket.socket(fileno=int(sys.argv[1]))
+caller.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, fds)])
+for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+    _signal.signal(number, _signal.SIG_DFL)
+entries = open("/proc/self/environ", "rb").read().split(b"\\0")[:-1]
+posix.execve(sys.argv[3], sys.argv[3:], dict(entry.split(b"=", 1) for entry in entries))
 """
 
 
@@ -97,8 +106,10 @@ def _entry(jail: Jail, argv: Sequence[str], ready_fd: int) -> list[str]:
     ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
     if ceiling != resource.RLIM_INFINITY:
         tasks = min(tasks, ceiling)
-    # The dot tells a jail that failed to start from a command that failed.
-    script = f'ulimit -c 0 -u {tasks} && printf . >&{ready_fd} && exec "$@" {ready_fd}>&-'
+    # The dot tells a jail that failed to start from a command that failed. The answer comes once
+    # the jail is being watched.
+    greet = f"printf . >&{ready_fd} && read -u {ready_fd} _"
+    script = f'ulimit -c 0 -u {tasks} && {greet} && exec "$@" {ready_fd}>&-'
     entry = [_program("bash"), "--norc", "-c", script, "jail", *argv]
     if not jail.listen_ports:
         return entry
@@ -109,13 +120,17 @@ def _entry(jail: Jail, argv: Sequence[str], ready_fd: int) -> list[str]:
 
 def _layout(jail: Jail, root: str) -> list[str]:
     options = [*_system(root), *_tmpfs(jail, f"{root}/tmp")]
+    options += ["--dir", f"{root}/var", *_tmpfs(jail, f"{root}/var/tmp")]
+    steps = [(mount.target, _bind(mount, root)) for mount in jail.mounts]
+    steps += [(link, ["--symlink", str(to), f"{root}{link}"]) for link, to in jail.links.items()]
+    steps += [(folder, ["--dir", f"{root}{folder}"]) for folder in jail.folders]
     made: set[Path] = set()
-    for mount in sorted(jail.mounts, key=lambda mount: len(mount.target.parts)):
-        for parent in reversed(mount.target.parents[:-1]):
+    for place, step in sorted(steps, key=lambda step: len(step[0].parts)):
+        for parent in reversed(place.parents[:-1]):
             if parent not in made:  # Left to bwrap, some versions make these 0700.
                 made.add(parent)
                 options += ["--dir", f"{root}{parent}"]
-        options += _bind(mount, root)
+        options += step
     return options
 
 
@@ -156,4 +171,6 @@ def _supports(option: str) -> bool:
 def _options() -> frozenset[str]:
     # Distributions backport options, so the version number does not tell.
     usage = subprocess.run([_program("bwrap"), "--help"], capture_output=True, text=True, env={})
+    if usage.returncode:  # Not knowing its options must not pass for having none.
+        raise JailError(" ".join(usage.stderr.split()) or "`bwrap --help` failed")
     return frozenset(usage.stdout.split())

@@ -2,8 +2,12 @@
 
 import math
 import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 import trio
+
+_Result = TypeVar("_Result")
 
 _STEP_SECONDS = 0.5
 # A step that overruns by more than this was not merely slow to be scheduled.
@@ -39,3 +43,19 @@ async def sleep_awake(seconds: float) -> None:
     if seconds == math.inf:
         await trio.sleep_forever()
     await Stopwatch().run(seconds)
+
+
+async def within(seconds: float, step: Callable[[], Awaitable[_Result]]) -> _Result | None:
+    """What `step` returns, or None if it takes longer than `seconds` of time awake."""
+    stopwatch = Stopwatch()
+    result = None
+    async with trio.open_nursery() as nursery:
+
+        async def give_up() -> None:
+            await stopwatch.run(seconds)
+            nursery.cancel_scope.cancel()
+
+        nursery.start_soon(give_up)
+        result = await step()
+        nursery.cancel_scope.cancel()
+    return result

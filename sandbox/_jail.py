@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 MIB = 1024**2
+# Each jail's own temporary folders, which live in memory.
+MEMORY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 Limit = Literal["time", "memory", "processes", "disk", "output"]
 
@@ -34,8 +36,10 @@ def _half_the_memory() -> int:
 
 @dataclass(frozen=True)
 class Limits:
+    """What a jail may use before it is stopped."""
+
     seconds: float = 900
-    memory_bytes: int = field(default_factory=_half_the_memory)  # With /tmp and /dev/shm.
+    memory_bytes: int = field(default_factory=_half_the_memory)  # With files in memory.
     tasks: int = 4096  # Processes and their threads.
     disk_bytes: int = 20_480 * MIB
     output_bytes: int = 256 * MIB
@@ -46,6 +50,9 @@ class Jail:
     """Besides `mounts`, a jail has the host's /usr, read-only, and its own /proc, /dev and /tmp."""
 
     mounts: tuple[Mount, ...] = ()
+    # Symbolic links to make, each with what it leads to, and empty folders. None lies in a mount.
+    links: Mapping[Path, Path] = field(default_factory=dict)
+    folders: tuple[Path, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     cwd: Path = Path("/")
     limits: Limits = field(default_factory=Limits)
@@ -63,3 +70,5 @@ class Outcome:
     limit: Limit | None = None
     # How long the caller was suspended meanwhile. The command may have run on in that time.
     suspended_seconds: float = 0
+    # Whether it tried to reach an address, or to look up a name, outside its own loopback.
+    tried_the_network: bool = False

@@ -1,6 +1,7 @@
 """A jail's lifetime: nothing of it outlives the block that started it."""
 
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -10,9 +11,10 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 import trio
 
-from sandbox import _bwrap, _watch
-from sandbox._clock import Stopwatch
+from sandbox import _bwrap
+from sandbox._clock import Stopwatch, within
 from sandbox._jail import Jail, JailError, Limit, Outcome
+from sandbox._watch import Watcher
 
 Sink = Callable[[bytes], object]
 
@@ -32,6 +34,7 @@ class Running:
         self._limit: Limit | None = None
         self._ended = trio.Event()
         self._output_bytes = 0
+        self._tried_the_network = False
 
     def stop(self, limit: Limit | None = None) -> None:
         """Kill every process in the jail."""
@@ -44,26 +47,29 @@ class Running:
     async def wait(self) -> Outcome:
         """Returns once the command has ended and all its output is delivered."""
         await self._ended.wait()
-        exit_code = self._process.wait()
-        ended_in_time = self._limit == "time" and exit_code != -signal.SIGKILL
-        limit = None if ended_in_time else self._limit
-        return Outcome(exit_code, self._seconds, limit, self._stopwatch.suspended)
+        exit_code, limit = self._process.wait(), self._limit
+        suspended = self._stopwatch.suspended
+        return Outcome(exit_code, self._seconds, limit, suspended, self._tried_the_network)
 
-    async def _attend(self, jail: Jail, init_pid: int, pipes: list[tuple[int, Sink]]) -> None:
+    async def _attend(self, jail: Jail, watcher: Watcher, pipes: list[tuple[int, Sink]]) -> None:
         async with trio.open_nursery() as readers:
             for pipe, sink in pipes:
                 readers.start_soon(self._read, pipe, sink, jail.limits.output_bytes)
             async with trio.open_nursery() as watchers:
-                watchers.start_soon(self._watch, jail, init_pid)
+                watchers.start_soon(self._watch, watcher)
                 watchers.start_soon(self._keep_time, jail.limits.seconds)
                 await _exit_of(self._process.pid)
                 self._seconds = self._stopwatch.read()
                 watchers.cancel_scope.cancel()
             self.stop()  # A background child may still hold the output open.
+        if self._limit == "time" and self._process.wait() != -signal.SIGKILL:
+            self._limit = None  # It had ended by itself.
+        self._limit = self._limit or await watcher.limit_passed_at_the_end()
+        self._tried_the_network = watcher.tried_the_network()
         self._ended.set()
 
-    async def _watch(self, jail: Jail, init_pid: int) -> None:
-        self.stop(await _watch.first_limit_met(jail, init_pid))
+    async def _watch(self, watcher: Watcher) -> None:
+        self.stop(await watcher.first_limit_met())
 
     async def _keep_time(self, seconds: float) -> None:
         await self._stopwatch.run(seconds)
@@ -136,16 +142,22 @@ async def start(
         running = Running(process)
         init_pid = None
         try:
-            with trio.CancelScope(shield=True), trio.move_on_after(_START_SECONDS):
-                init_pid = await _init_pid(info)
-            if init_pid is None or not await _started(jail, ready, running, ours):
+            with trio.CancelScope(shield=True):
+                init_pid = await within(_START_SECONDS, lambda: _init_pid(info))
+            started = functools.partial(_started, jail, ready, running, ours)
+            if init_pid is None or not await within(_START_SECONDS, started):
                 running.stop()
                 complaint = (await _receive(err))[:_COMPLAINT_BYTES].decode(errors="replace")
                 raise JailError(" ".join(complaint.split()) or "bwrap ended without a word")
+            try:
+                watcher = Watcher(jail, init_pid, ours)
+                ready.sendall(b"\n")
+            except OSError as error:
+                raise JailError(f"the jail cannot be watched ({error})") from None
             pipes = [(out, stdout), *([(err, stderr)] if stderr else [])]
             try:
                 async with trio.open_nursery() as nursery:
-                    nursery.start_soon(running._attend, jail, init_pid, pipes)
+                    nursery.start_soon(running._attend, jail, watcher, pipes)
                     yield running
                     nursery.cancel_scope.cancel()
             except ExceptionGroup as group:
@@ -169,13 +181,11 @@ async def run(
 async def _started(
     jail: Jail, ready: socket.socket, running: Running, owner: contextlib.ExitStack
 ) -> bool:
-    with trio.move_on_after(_START_SECONDS):
-        if jail.listen_ports:
-            await trio.lowlevel.wait_readable(ready)
-            fds = socket.recv_fds(ready, 1, len(jail.listen_ports))[1]
-            running.listeners = [owner.enter_context(socket.socket(fileno=fd)) for fd in fds]
-        return bool(await _receive(ready.fileno()))
-    return False
+    if jail.listen_ports:
+        await trio.lowlevel.wait_readable(ready)
+        fds = socket.recv_fds(ready, 1, len(jail.listen_ports))[1]
+        running.listeners = [owner.enter_context(socket.socket(fileno=fd)) for fd in fds]
+    return bool(await _receive(ready.fileno()))
 
 
 async def _init_pid(info: int) -> int | None:

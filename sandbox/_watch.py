@@ -2,64 +2,179 @@
 
 import contextlib
 import os
+import re
+import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import psutil
 import trio
 
-from sandbox._jail import MIB, Jail, Limit
+from sandbox._jail import MEMORY_FOLDERS, MIB, Jail, Limit
 
 _POLL_SECONDS = 0.2
 # Enough left for the supervisor to commit the work and write its report.
 _DISK_RESERVE = 64 * MIB
+_BLOCK_BYTES = 512
+_CLOCK_TICK_SECONDS = 0.02  # Files get their times from a coarse clock.
+_MAPPED_MEMFD = re.compile(r"(?m)^(\w+)-(\w+) \S+ \S+ \S+ (\d+) +/memfd:")
 
 
-async def first_limit_met(jail: Jail, init_pid: int) -> Limit:
-    disk = next((mount.source for mount in jail.mounts if mount.writable), None)
-    free_at_start = _free(disk) if disk else 0
-    # On a disk that is nearly full already, a jail may still use half of what is left.
-    floor = min(_DISK_RESERVE, free_at_start // 2)
-    while True:
-        await trio.sleep(_POLL_SECONDS)
-        free = _free(disk) if disk else 0
-        if free < floor:
-            return "disk"
-        if limit := await trio.to_thread.run_sync(_measure, jail, init_pid, free_at_start - free):
-            return limit
+class Watcher:
+    """Measures one jail. Made before the jail's command begins, and closed through `owner`."""
+
+    def __init__(self, jail: Jail, init_pid: int, owner: contextlib.ExitStack) -> None:
+        self._limits = jail.limits
+        self._init_pid = init_pid
+        self._writable = [mount.source for mount in jail.mounts if mount.writable]
+        self._began = time.time() - _CLOCK_TICK_SECONDS
+        self._free_at_start = self._free()
+        self._shared_at_start = psutil.virtual_memory().shared
+        self._growth_worth_a_search = jail.limits.disk_bytes
+        # Held open, so that they can still be read once the jail has ended.
+        self._memory_folders = [
+            self._hold(f"root{folder}", os.O_PATH | os.O_DIRECTORY, owner)
+            for folder in MEMORY_FOLDERS
+        ]
+        self._counters = None if jail.host_network else self._hold("net/snmp", os.O_RDONLY, owner)
+
+    async def first_limit_met(self) -> Limit:
+        # On a disk that is nearly full already, a jail may still use half of what is left.
+        floor = min(_DISK_RESERVE, self._free_at_start // 2)
+        while True:
+            await trio.sleep(_POLL_SECONDS)
+            if self._free() < floor:
+                return "disk"
+            if limit := await trio.to_thread.run_sync(self._measure):
+                return limit
+
+    async def limit_passed_at_the_end(self) -> Limit | None:
+        """What the jail left behind counts too, however quickly it was made."""
+        if self._in_memory_folders() > self._limits.memory_bytes:
+            return "memory"
+        if self._free_at_start - self._free() <= self._limits.disk_bytes:
+            return None
+        self._growth_worth_a_search = 0
+        return "disk" if await trio.to_thread.run_sync(self._fills_the_disk, []) else None
+
+    def tried_the_network(self) -> bool:
+        """Whether the kernel found no route for one of the jail's connections or name lookups."""
+        if self._counters is None:
+            return False
+        names, counts = os.pread(self._counters, 4096, 0).splitlines()[:2]
+        return dict(zip(names.split(), counts.split(), strict=True))[b"OutNoRoutes"] != b"0"
+
+    def _hold(self, name: str, flags: int, owner: contextlib.ExitStack) -> int:
+        fd = os.open(f"/proc/{self._init_pid}/{name}", flags)
+        owner.callback(os.close, fd)
+        return fd
+
+    def _free(self) -> int:
+        if not self._writable:
+            return 0
+        usage = os.statvfs(self._writable[0])
+        return usage.f_bavail * usage.f_frsize
+
+    def _measure(self) -> Limit | None:
+        try:
+            init = psutil.Process(self._init_pid)
+            processes = init.children(recursive=True)
+        except psutil.NoSuchProcess:
+            return None
+        tasks = 0
+        resident: dict[psutil.Process, int] = {}
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                tasks += process.num_threads()
+                resident[process] = process.memory_info().rss
+            if tasks > self._limits.tasks:
+                return "processes"
+        if self._fills_the_memory(resident):
+            return "memory"
+        return "disk" if self._fills_the_disk([init, *processes]) else None
+
+    def _fills_the_memory(self, resident: dict[psutil.Process, int]) -> bool:
+        # RSS counts shared pages many times, and the machine's shared memory holds all of the
+        # jail's memory files. Both are cheap, so the exact figures are read only to confirm them.
+        shared = psutil.virtual_memory().shared
+        if sum(resident.values()) + shared <= self._limits.memory_bytes:
+            return False
+        in_memfds = _in_memfds(resident, max(shared - self._shared_at_start, 0))
+        shares = [_proportional_share(*entry) for entry in resident.items()]
+        # A memory file that is mapped shows both as a file and among the processes' pages.
+        in_files = max(self._in_memory_folders() + in_memfds, sum(mapped for _, mapped in shares))
+        return sum(own for own, _ in shares) + in_files > self._limits.memory_bytes
+
+    def _in_memory_folders(self) -> int:
+        usages = map(os.statvfs, self._memory_folders)
+        return sum((usage.f_blocks - usage.f_bfree) * usage.f_frsize for usage in usages)
+
+    def _fills_the_disk(self, processes: list[psutil.Process]) -> bool:
+        # The disk is shared, and what a jail writes it may delete again: it takes both to be sure.
+        most, growth = self._limits.disk_bytes, self._free_at_start - self._free()
+        if growth <= most:
+            return False
+        if sum(map(_written, processes)) > most:
+            return True
+        if growth <= self._growth_worth_a_search:
+            return False
+        # Space that is preallocated has not been written.
+        device = os.stat(self._writable[0]).st_dev
+        unnamed = (f for _, f in _unnamed_files(processes) if f.st_dev == device)
+        try:
+            files = [*unnamed, *(f for f in _files_in(self._writable) if f.st_ctime >= self._began)]
+        except OSError:
+            return True  # The disk has grown, and the jail has a folder that cannot be measured.
+        used = sum({file.st_ino: file.st_blocks for file in files}.values()) * _BLOCK_BYTES
+        self._growth_worth_a_search = growth + most - used
+        return used > most
 
 
-def _free(path: Path) -> int:
-    usage = os.statvfs(path)
-    return usage.f_bavail * usage.f_frsize
+def _files_in(folders: Iterable[Path]) -> Iterator[os.stat_result]:
+    pending = list(map(str, folders))
+    while pending:
+        trio.from_thread.check_cancelled()
+        gone = contextlib.suppress(FileNotFoundError, NotADirectoryError)
+        with gone, os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                else:
+                    with gone:
+                        yield entry.stat(follow_symlinks=False)
 
 
-def _measure(jail: Jail, init_pid: int, disk_growth: int) -> Limit | None:
-    try:
-        init = psutil.Process(init_pid)
-        processes = init.children(recursive=True)
-    except psutil.Error:
-        return None
-    # The disk is shared, and what a jail writes it may delete again: it takes both to be sure.
-    most = jail.limits.disk_bytes
-    if disk_growth > most and sum(map(_written, (init, *processes))) > most:
-        return "disk"
-    tasks = 0
-    resident: dict[psutil.Process, int] = {}
+def _unnamed_files(processes: Iterable[psutil.Process]) -> Iterator[tuple[str, os.stat_result]]:
+    """The files that `processes` hold open and that have no name in any folder."""
     for process in processes:
-        with contextlib.suppress(psutil.Error):
-            tasks += process.num_threads()
-            resident[process] = process.memory_info().rss
-        if tasks > jail.limits.tasks:
-            return "processes"
-    allowed = jail.limits.memory_bytes - _in_memory_files(init_pid)
-    # RSS counts shared pages many times but is cheap, so PSS is read only to confirm it.
-    if sum(resident.values()) > allowed and sum(map(_share, resident.items())) > allowed:
-        return "memory"
-    return None
+        trio.from_thread.check_cancelled()
+        with contextlib.suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as entries:
+            for entry in entries:
+                with contextlib.suppress(OSError):
+                    if (name := os.readlink(entry)).endswith(" (deleted)"):
+                        yield name, entry.stat()
+
+
+def _in_memfds(processes: Iterable[psutil.Process], machines_growth: int) -> int:
+    held = {
+        file.st_ino: file.st_blocks * _BLOCK_BYTES
+        for name, file in _unnamed_files(processes)
+        if name.startswith("/memfd:")
+    }
+    # One that is closed lives on while it is mapped, and then its size cannot be read. What the
+    # machine's shared memory has grown by is the most that it can hold.
+    closed: dict[str, int] = {}
+    for process in processes:
+        with contextlib.suppress(OSError):
+            maps = Path(f"/proc/{process.pid}/maps").read_text(errors="replace")
+            for start, end, inode in _MAPPED_MEMFD.findall(maps):
+                if int(inode) not in held:
+                    closed[inode] = max(closed.get(inode, 0), int(end, 16) - int(start, 16))
+    return sum(held.values()) + min(sum(closed.values()), machines_growth)
 
 
 def _written(process: psutil.Process) -> int:
-    """By it, and by the children that it has waited for."""
+    """The bytes written by `process`, and by the children that it has waited for."""
     try:
         counters = process.io_counters()
     except psutil.Error:
@@ -67,20 +182,14 @@ def _written(process: psutil.Process) -> int:
     return max(counters.write_bytes, counters.write_chars)
 
 
-def _share(entry: tuple[psutil.Process, int]) -> int:
-    process, resident = entry
+def _proportional_share(process: psutil.Process, resident: int) -> tuple[int, int]:
+    """Its share of the pages that it maps: those outside memory files, and those in them."""
     try:
-        return process.memory_full_info().pss
-    except psutil.AccessDenied:
-        return resident
-    except psutil.Error:
-        return 0
-
-
-def _in_memory_files(init_pid: int) -> int:
-    used = 0
-    for folder in ("tmp", "dev/shm"):
-        with contextlib.suppress(OSError):
-            usage = os.statvfs(f"/proc/{init_pid}/root/{folder}")
-            used += (usage.f_blocks - usage.f_bfree) * usage.f_frsize
-    return used
+        rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0, 0
+    except OSError:
+        return resident, 0
+    sizes = {name: int(kib) * 1024 for name, kib in re.findall(r"(?m)^(Pss\w*): +(\d+)", rollup)}
+    in_files = sizes.get("Pss_Shmem", 0)
+    return sizes.get("Pss", 0) - in_files, in_files

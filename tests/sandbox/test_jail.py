@@ -14,6 +14,9 @@ from tests.project import ROOT, wait_until
 
 MIB = 1024**2
 JAIL = Jail(env={"PATH": "/usr/bin:/bin"})
+MEMFD = """python3 -c 'import ctypes, os, time
+fd = os.memfd_create("m"); os.posix_fallocate(fd, 0, 300 << 20)"""
+ONLY_MAPPED = "ctypes.CDLL(None).mmap(0, 300 << 20, 1, 1, fd, 0); os.close(fd)"
 
 
 async def sh(script, jail=JAIL, **options):
@@ -66,10 +69,10 @@ async def test_it_cannot_make_a_user_namespace_of_its_own():
 
 async def test_only_its_temporary_folders_are_writable(tmp_path):
     sandbox.hand_over(tmp_path)
-    folders = "/ /usr /dev /proc /shown /tmp /dev/shm"
+    folders = "/ /usr /dev /proc /shown /var /tmp /var/tmp /dev/shm"
     jail = replace(JAIL, mounts=(Mount(tmp_path, Path("/shown")),))
     _, output = await sh(f"for f in {folders}; do touch $f/x 2>/dev/null && echo $f; done", jail)
-    assert output.split() == ["/tmp", "/dev/shm"]
+    assert output.split() == ["/tmp", "/var/tmp", "/dev/shm"]
 
 
 async def test_no_process_in_it_has_our_environment(monkeypatch):
@@ -145,6 +148,14 @@ async def test_it_outlives_trios_idle_threads():
         ("output", Limits(output_bytes=MIB), "yes"),
         ("memory", Limits(memory_bytes=64 * MIB), "head -c 300M /dev/zero | tail | sleep 60"),
         ("memory", Limits(memory_bytes=64 * MIB), "head -c 80M /dev/zero >/tmp/f; sleep 60"),
+        ("memory", Limits(memory_bytes=64 * MIB), f"{MEMFD}; time.sleep(60)'"),
+        ("memory", Limits(memory_bytes=64 * MIB), f"{MEMFD}; {ONLY_MAPPED}; time.sleep(60)'"),
+        ("disk", Limits(disk_bytes=16 * MIB), "fallocate -l 1G /out/f; sleep 60"),
+        (
+            "disk",
+            Limits(disk_bytes=16 * MIB),
+            "exec 3>/out/f; rm /out/f; fallocate -l 1G /dev/fd/3; sleep 60",
+        ),
         ("processes", Limits(tasks=40), "while true; do sleep 60 & done"),
         (
             "disk",
@@ -160,3 +171,27 @@ async def test_a_runaway_is_stopped_and_the_limit_named(tmp_path, limit, limits,
     (tmp_path / "f").unlink(missing_ok=True)
     assert outcome.limit == limit
     assert outcome.exit_code != 0
+
+
+@pytest.mark.parametrize(
+    ("limit", "script"),
+    [
+        ("disk", "fallocate -l 1G /out/f"),
+        ("memory", "fallocate -l 80M /var/tmp/f"),
+        (None, "truncate -s 40G /out/f /tmp/f"),
+    ],
+)
+async def test_a_command_that_ends_between_two_polls_is_measured(tmp_path, limit, script):
+    sandbox.hand_over(tmp_path)
+    mounts = (Mount(tmp_path, Path("/out"), writable=True),)
+    limits = Limits(memory_bytes=64 * MIB, disk_bytes=16 * MIB)
+    outcome, _ = await sh(script, replace(JAIL, limits=limits, mounts=mounts))
+    (tmp_path / "f").unlink(missing_ok=True)
+    assert outcome.limit == limit
+
+
+async def test_listening_for_the_caller_changes_no_signal_and_no_variable():
+    script = "grep SigIgn /proc/self/status; env"
+    python = (Mount(Path(sys.base_prefix), Path(sys.base_prefix)),)
+    _, listening = await sh(script, replace(JAIL, mounts=python, listen_ports=(2000, 2001)))
+    assert sorted(listening.splitlines()) == sorted((await sh(script))[1].splitlines())
