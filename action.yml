@@ -53,6 +53,8 @@ inputs:
     description: A JSON file of rules in the base commit.
   allowed_hosts:
     description: Hosts that commands may reach, as HOST, HOST:PORT or localhost:PORT.
+  setup_network:
+    description: How dependencies are installed, which is through a proxy unless this is host.
   mounts:
     description: Paths that commands may read, ignored files too, one a line.
   env:
@@ -128,6 +130,7 @@ runs:
         INPUT_REVIEW_RUBRIC: ${{ inputs.review_rubric }}
         INPUT_REVIEW_SHORTLIST: ${{ inputs.review_shortlist }}
         INPUT_ALLOWED_HOSTS: ${{ inputs.allowed_hosts }}
+        INPUT_SETUP_NETWORK: ${{ inputs.setup_network }}
         INPUT_MOUNTS: ${{ inputs.mounts }}
         INPUT_ENV: ${{ inputs.env }}
         INPUT_MAX_MEMORY_MB: ${{ inputs.max_memory_mb }}

@@ -23,8 +23,9 @@ _NAMED_HOST = re2.compile(
     r"(?:EAI_AGAIN|ENOTFOUND|lookup|resolve host:?|host name|UnknownHostException:|Unknown host"
     r"""|host=|Failed to resolve) ?["']?([A-Za-z0-9_-]{1,63}(?:\.[A-Za-z0-9_-]{1,63}){1,9})"""
 )
-# Names that resolve nowhere, so a test that uses one means it to fail.
-_NO_SUCH_HOST = re2.compile(r"(?i)\.(invalid|example)$")
+# Names that resolve nowhere, so a test that uses one means it to fail. And the addresses at which a
+# cloud serves the machine's credentials, which its SDK tries unasked.
+_NO_SUCH_HOST = re2.compile(r"(?i)\.(invalid|example)$|^169\.254\.|^metadata\.")
 _REFUSED = re2.compile(
     r"(?i)connection refused|ECONNREFUSED|could(n't| not) connect|failed to conn"
 )
@@ -37,6 +38,11 @@ _NO_FILE = re2.compile(
     r"|FileNotFound|NoSuchFile|invalid path"
 )
 _PATH = re2.compile(r"""'([^'\n]+)'|"([^"\n]+)"|([^\s'"`:,()\[\]]+)""")
+# As bash, dash, make, env, Node, Go and Python say it.
+_NOT_ON_PATH = re2.compile(
+    r"(?m)(?:^|: )\W?([\w.+-]+)\W?: (?:(?i:command )?not found|No such file|executable file)"
+    r"|spawn(?:Sync)? ([\w.+-]+) ENOENT|No such file or directory: '([\w.+-]+)'"
+)
 _NO_MODULE = re2.compile(r"No module named '([\w.]+)'")
 _NO_PROGRAM = re2.compile(r"(?m)^\S*python[\d.]*: No module named \w+$")
 
@@ -73,10 +79,10 @@ def hosts(output: str) -> list[str]:
     named = [name.lower() for line in lines for name in _NAMED_HOST.findall(line)]
     if lines and not named:
         return [UNNAMED_HOST]
-    return _first([name for name in named if can_exist(name)])
+    return _first([name for name in named if is_worth_allowing(name)])
 
 
-def can_exist(host: str) -> bool:
+def is_worth_allowing(host: str) -> bool:
     return not _NO_SUCH_HOST.search(host.partition(":")[0])
 
 
@@ -84,6 +90,10 @@ def local_ports(output: str) -> list[int]:
     said = _complaints(output)
     ports = map(int, _first(_PORT.findall(said))) if _REFUSED.search(said) else ()
     return [port for port in ports if 1024 <= port < 65536]
+
+
+def programs(output: str) -> list[str]:
+    return _first(["".join(groups) for groups in _NOT_ON_PATH.findall(_complaints(output))])
 
 
 def paths(output: str) -> list[str]:

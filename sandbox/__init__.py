@@ -2,10 +2,11 @@
 
 from sandbox._bwrap import hand_over, jail_id
 from sandbox._clock import sleep_awake
-from sandbox._jail import Jail, JailError, Limit, Limits, Mount, Outcome
+from sandbox._jail import MEMORY_FOLDERS, Jail, JailError, Limit, Limits, Mount, Outcome
 from sandbox._process import Running, Sink, run, start
 
 __all__ = [
+    "MEMORY_FOLDERS",
     "Jail",
     "JailError",
     "Limit",

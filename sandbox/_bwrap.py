@@ -121,16 +121,13 @@ def _entry(jail: Jail, argv: Sequence[str], ready_fd: int) -> list[str]:
 def _layout(jail: Jail, root: str) -> list[str]:
     options = [*_system(root), *_tmpfs(jail, f"{root}/tmp")]
     options += ["--dir", f"{root}/var", *_tmpfs(jail, f"{root}/var/tmp")]
-    steps = [(mount.target, _bind(mount, root)) for mount in jail.mounts]
-    steps += [(link, ["--symlink", str(to), f"{root}{link}"]) for link, to in jail.links.items()]
-    steps += [(folder, ["--dir", f"{root}{folder}"]) for folder in jail.folders]
     made: set[Path] = set()
-    for place, step in sorted(steps, key=lambda step: len(step[0].parts)):
-        for parent in reversed(place.parents[:-1]):
+    for mount in sorted(jail.mounts, key=lambda mount: len(mount.target.parts)):
+        for parent in reversed(mount.target.parents[:-1]):
             if parent not in made:  # Left to bwrap, some versions make these 0700.
                 made.add(parent)
                 options += ["--dir", f"{root}{parent}"]
-        options += step
+        options += _bind(mount, root)
     return options
 
 

@@ -50,9 +50,6 @@ class Jail:
     """Besides `mounts`, a jail has the host's /usr, read-only, and its own /proc, /dev and /tmp."""
 
     mounts: tuple[Mount, ...] = ()
-    # Symbolic links to make, each with what it leads to, and empty folders. None lies in a mount.
-    links: Mapping[Path, Path] = field(default_factory=dict)
-    folders: tuple[Path, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     cwd: Path = Path("/")
     limits: Limits = field(default_factory=Limits)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -103,6 +103,9 @@ class Settings(BaseModel):
     allowed_hosts: _Hosts = Field(
         (), description="Hosts that commands may reach: HOST, HOST:PORT or localhost:PORT."
     )
+    setup_network: Literal["proxy", "host"] = Field(
+        "proxy", description="How dependencies are installed: proxy, or host for the whole network."
+    )
     mounts: _Paths = Field((), description="Paths that commands may read, ignored files too.")
     env: _Variables = Field((), description="Variables that commands get: NAME or NAME=value.")
     max_memory_mb: int | None = Field(
@@ -112,6 +115,7 @@ class Settings(BaseModel):
 
     # Of `checks` and `setup`, those that the repository chose, by its file or by detection.
     _not_typed: frozenset[str] = frozenset()
+    _env_not_typed: frozenset[str] = frozenset()
 
     @property
     def typed_commands(self) -> list[str]:
@@ -119,10 +123,16 @@ class Settings(BaseModel):
         commands = {"checks": self.checks, "setup": self.setup}
         return [c for name in commands if name not in self._not_typed for c in commands[name]]
 
-    def given_only(self, names: Collection[str]) -> Self:
-        """The same settings, of which the user gave only these."""
+    @property
+    def typed_env(self) -> list[str]:
+        """The entries of `env` that the user gave. Only these may name a registry or a proxy."""
+        return [entry for entry in self.env if entry not in self._env_not_typed]
+
+    def given_only(self, names: Collection[str], env: Collection[str] = ()) -> Self:
+        """The same settings, of which the user gave only these, and only these entries of `env`."""
         settings = self.model_copy()
         settings._not_typed = frozenset({"checks", "setup"}.difference(names))
+        settings._env_not_typed = frozenset(e for e in self.env if "=" in e and e not in env)
         return settings
 
 

@@ -31,6 +31,7 @@ on:
       review_rubric: { type: string }
       review_shortlist: { type: string }
       allowed_hosts: { type: string }
+      setup_network: { type: string }
       mounts: { type: string }
       env: { type: string }
       max_memory_mb: { type: string }
@@ -121,6 +122,7 @@ jobs:
           review_rubric: ${{ inputs.review_rubric }}
           review_shortlist: ${{ inputs.review_shortlist }}
           allowed_hosts: ${{ inputs.allowed_hosts }}
+          setup_network: ${{ inputs.setup_network }}
           mounts: ${{ inputs.mounts }}
           env: ${{ inputs.env }}
           max_memory_mb: ${{ inputs.max_memory_mb }}

@@ -13,7 +13,7 @@ from gates.secrets import Masker
 from supervisor.jails.environment import Network
 from supervisor.jails.machine import Machine
 from supervisor.jails.output import Output
-from supervisor.jails.proxy import Proxy
+from supervisor.jails.proxy import Traffic
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,17 @@ class CommandResult:
 
     outcome: sandbox.Outcome
     output: Output
-    refused_hosts: list[str]
+    traffic: Traffic
     log: str
-    served_hosts: Sequence[str] = ()  # What the proxy let through.
+
+    @property
+    def served_hosts(self) -> list[str]:
+        """What the proxy let through."""
+        return self.traffic.served
+
+    @property
+    def refused_hosts(self) -> list[str]:
+        return self.traffic.refused
 
     @property
     def green(self) -> bool:
@@ -37,7 +45,7 @@ class Commands:
     def __init__(self, machine: Machine, masker: Masker, logs: Path) -> None:
         self.machine = machine
         self._masker = masker
-        self._logs = logs
+        self.logs = logs
         self._numbers = itertools.count(1)
 
     async def run(
@@ -58,8 +66,8 @@ class Commands:
         """
         words = re.findall(r"[A-Za-z0-9]+", self._masker.mask(command[:1000]))
         log = f"{next(self._numbers):03}-{'-'.join(words)[:40]}.log"
-        output = Output(self._masker, self._logs / log, f"$ {command}\n[on {tree}]\n\n")
-        proxy = Proxy(self.machine.allowed_hosts)
+        output = Output(self._masker, self.logs / log, f"$ {command}\n[on {tree}]\n\n")
+        proxy = self.machine.proxy(network)
         jail = self.machine.jail(tree_mounts, network)
         # Through standard input, since one argument holds 128 KiB at most.
         argv = ["/bin/bash", "--norc", "-c", 'IFS= read -rd "" _c; exec </dev/null; eval "$_c"']
@@ -85,4 +93,4 @@ class Commands:
                 nursery.cancel_scope.cancel()
         finally:
             output.close()
-        return CommandResult(outcome, output, proxy.refused, log, proxy.served)
+        return CommandResult(outcome, output, proxy.traffic, log)

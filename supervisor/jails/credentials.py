@@ -17,6 +17,11 @@ def is_secret_name(name: str) -> bool:
     return bool(re.search(_SECRET_WORD, name, re.IGNORECASE))
 
 
+def cut_logins_in_urls(content: bytes) -> bytes:
+    """`content` less the USER:PASSWORD@ or TOKEN@ of each web address in it."""
+    return re.sub(rb"""(https?://)[^/\s"']{1,2000}@""", rb"\1", content)
+
+
 def cut_credentials(value: str) -> str | None:
     """`value` less its credentials, or None if they can't be cut out.
 

@@ -10,13 +10,16 @@ from supervisor.errors import RunError
 from supervisor.jails.credentials import cut_credentials
 from supervisor.jails.places import HOME
 
-# setup, baseline: the runs on the base that install dependencies.
-# offline: package managers are told so. proxy: they ask the proxy.
-# host: the same, for callers that do not tell the two apart.
-Network = Literal["host", "setup", "baseline", "offline", "proxy"]
-INSTALLING: tuple[Network, ...] = ("host", "setup", "baseline")
+# What a command may reach, besides `allowed_hosts`:
+#   setup     public hosts and the package registries, through the proxy;
+#   baseline  the package registries, through the proxy. It installs where there is no `setup`;
+#   offline   nothing, and package managers are told so, which makes them use their caches;
+#   proxy     nothing, but package managers ask the proxy, which records what they want.
+Network = Literal["setup", "baseline", "offline", "proxy"]
+INSTALLING: tuple[Network, ...] = ("setup", "baseline")
 
 PROXY_PORT = 47_128
+_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
 WHEELS = HOME / ".cache/build-wheels"
 
 # Files or folders that hold no secret and are useless unless they are mounted too.
@@ -54,6 +57,14 @@ _OFFLINE = {
     "CARGO_NET_OFFLINE": "true",
     "COMPOSER_DISABLE_NETWORK": "1",
 }
+# A refusal is final, and these would wait minutes to hear it again.
+_NO_RETRIES = {
+    "npm_config_prefer_offline": "true",
+    "npm_config_fetch_retries": "0",
+    "PIP_RETRIES": "1",  # It says why it failed only when it retries.
+    "UV_HTTP_RETRIES": "0",
+    "CARGO_NET_RETRY": "0",
+}
 
 
 def rustup_home() -> Path:
@@ -77,9 +88,15 @@ def granted(entries: Sequence[str], keys: Sequence[str]) -> dict[str, str]:
     return variables
 
 
+def inherited() -> dict[str, str]:
+    """Those of our own variables that every command gets, less any credentials in them."""
+    return _inherited(_KEPT)
+
+
 def environment(network: Network, extra: Mapping[str, str], has_proxy: bool) -> dict[str, str]:
+    """A command's variables. One that installs without the proxy has the host's network."""
     path = os.environ.get("PATH", os.defpath)
-    variables = {"LANG": "C.UTF-8", **_inherited(_KEPT)}
+    variables = {"LANG": "C.UTF-8", **inherited()}
     variables |= {
         "HOME": str(HOME),
         "USER": "agent",
@@ -99,12 +116,14 @@ def environment(network: Network, extra: Mapping[str, str], has_proxy: bool) -> 
         variables["RUSTUP_HOME"] = str(rustup_home())
     if uv_pythons().is_dir():
         variables["UV_PYTHON_INSTALL_DIR"] = str(uv_pythons())
-    if network in INSTALLING:
+    if network in INSTALLING and not has_proxy:
         return variables | _inherited(_HOST_PROXY) | dict(extra)
+    if network in INSTALLING:
+        return variables | dict(extra) | _through_proxy({**variables, **extra})
     variables |= extra
     variables["PIP_FIND_LINKS"] = f"{WHEELS} {extra.get('PIP_FIND_LINKS', '')}".strip()
     if has_proxy:
-        variables |= _through_proxy(variables)
+        variables |= _through_proxy(variables) | _NO_RETRIES
     return variables | (_OFFLINE if network == "offline" else {})
 
 
@@ -118,7 +137,7 @@ def _inherited(names: re.Pattern[str]) -> dict[str, str]:
 
 def _through_proxy(variables: Mapping[str, str]) -> dict[str, str]:
     address = f"http://127.0.0.1:{PROXY_PORT}"
-    usual = {"http_proxy": address, "https_proxy": address, "no_proxy": "localhost,127.0.0.1,::1"}
+    usual = {"http_proxy": address, "https_proxy": address, "no_proxy": _LOOPBACK}
     java = "".join(
         f" -D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}"
         for scheme in ("http", "https")
@@ -132,10 +151,6 @@ def _through_proxy(variables: Mapping[str, str]) -> dict[str, str]:
         **dict.fromkeys(("PIP_PROXY", "CARGO_HTTP_PROXY"), address),
         **dict.fromkeys(("npm_config_proxy", "npm_config_https_proxy"), address),
         "NODE_USE_ENV_PROXY": "1",
-        "npm_config_prefer_offline": "true",
-        # A refusal is final, and these would wait minutes to hear it again.
-        "npm_config_fetch_retries": "0",
-        "PIP_RETRIES": "1",  # It says why it failed only when it retries.
-        "UV_HTTP_RETRIES": "0",
-        "CARGO_NET_RETRY": "0",
+        **dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), address),
+        "npm_config_noproxy": _LOOPBACK,
     }

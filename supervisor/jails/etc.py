@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 import sandbox
+from supervisor.jails.copying import copy_readable
 from supervisor.jails.tool_settings import without_credentials
-from supervisor.system_tools import run_tool
 
 # Copied as they are, links included.
 _PUBLIC = (
@@ -22,18 +22,20 @@ _PUBLIC = (
 _SETTINGS = ("pip.conf", "xdg/pip/pip.conf", "uv/uv.toml", "npmrc", "maven/settings.xml")
 
 
+def system_settings() -> dict[str, bytes]:
+    """The package managers' settings files in /etc, less their credentials."""
+    found = {name: without_credentials(Path("/etc", name)) for name in _SETTINGS}
+    return {name: content for name, content in found.items() if content is not None}
+
+
 async def build_etc(folder: Path, home: Path) -> sandbox.Mount:
     """Fill the empty `folder`, for jails whose home is at `home`."""
     host = Path("/etc")
     public = [path.relative_to(host) for pattern in _PUBLIC for path in host.glob(pattern)]
-    # This may fail: what the caller cannot read, a jail need not.
-    await run_tool(
-        "cp", "-RP", "--parents", "--preserve=mode", "-t", folder, "--", *public, cwd=host
-    )
-    for name in _SETTINGS:
-        if (content := without_credentials(host / name)) is not None:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+    await copy_readable("/etc", host, public, folder, "-P", "--preserve=mode")
+    for name, content in system_settings().items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
     # Services are forwarded on 127.0.0.1, and Node 18 tries only the first address of a name.
     (folder / "resolv.conf").write_bytes(_lines_of(host / "resolv.conf"))
     hosts = re.sub(rb"(?m)^(\s*::1\b.*?)\slocalhost(?!\S)", rb"\1", _lines_of(host / "hosts"))

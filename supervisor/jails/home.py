@@ -28,13 +28,16 @@ _MOVED_BY = {
 _PNPM = f"store-dir={HOME}/.local/share/pnpm/store\nci=true\n"
 
 
+def users_settings() -> dict[str, bytes]:
+    """The package managers' settings files in the user's home, less their credentials."""
+    found = {name: without_credentials(_real_place(Path(name)), name) for name in _SETTINGS}
+    return {name: content for name, content in found.items() if content}
+
+
 def seed_home(folder: Path, granted: Iterable[Path]) -> None:
     """Fill the empty `folder`. What `mounts` grants in the user's home is linked from this one."""
     real_home = Path.home()
-    files = {".config/pnpm/rc": _PNPM.encode()}
-    for name in _SETTINGS:
-        if content := without_credentials(_real_place(Path(name)), name):
-            files[name] = content
+    files = {".config/pnpm/rc": _PNPM.encode(), **users_settings()}
     for site in real_home.glob(".local/lib/python3*/site-packages"):
         add_site = f"import site; site.addsitedir({str(site)!r})\n"
         files[f"{site.relative_to(real_home)}/real-home.pth"] = add_site.encode()

@@ -1,15 +1,25 @@
 """The proxy that the supervisor's own environment names, as on a company's network."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 import h11
 import trio
 
+from supervisor.jails.allowed_hosts import LOCAL_NAMES
+from supervisor.jails.streams import next_event
+
+
+class UnusableProxyError(OSError):
+    """The outer proxy is of a kind that the supervisor cannot speak to, such as SOCKS."""
+
 
 @dataclass(frozen=True)
 class OuterProxy:
+    """An HTTP proxy through which the supervisor makes a jail's connections."""
+
     host: str
     port: int
     headers: list[tuple[bytes, bytes]] = field(repr=False)  # Its login, which no jail sees.
@@ -21,25 +31,31 @@ class OuterProxy:
         await stream.send_all(
             http.send(h11.Request(method="CONNECT", target=target, headers=headers))
         )
-        while (reply := http.next_event()) is h11.NEED_DATA:
-            http.receive_data(await stream.receive_some())
+        reply = await next_event(http, stream)
         if not isinstance(reply, h11.Response) or not 200 <= reply.status_code < 300:
             raise OSError(f"the outer proxy gives no tunnel to {host}")
         return http.trailing_data[0]
 
 
-def outer_proxy(scheme: str, host: str, port: int) -> OuterProxy | None:
+def outer_proxy(
+    variables: Mapping[str, str], scheme: str, host: str, port: int
+) -> OuterProxy | None:
+    """The proxy that `variables`, such as HTTPS_PROXY and NO_PROXY, give for `host`."""
+
+    def setting(kind: str) -> str:
+        return variables.get(f"{kind}_proxy") or variables.get(f"{kind.upper()}_PROXY", "")
+
+    address = setting(scheme) or setting("all")
+    if not address or host in LOCAL_NAMES:
+        return None
     import urllib.request  # Slow to import, and most runs never get here.
 
-    proxies = urllib.request.getproxies()
-    address = proxies.get(scheme) or proxies.get("all")
-    if not address or host in ("localhost", "127.0.0.1"):
-        return None
-    if urllib.request.proxy_bypass(f"{host}:{port}"):
+    is_exempt = urllib.request.proxy_bypass_environment  # type: ignore[attr-defined]
+    if is_exempt(f"{host}:{port}", {"no": setting("no")}):
         return None
     url = urlsplit(address if "://" in address else f"http://{address}")
     if url.scheme != "http" or not url.hostname:
-        raise OSError("only an http:// proxy can be used")
+        raise UnusableProxyError("only an http:// proxy can be used")
     headers = []
     if url.username:
         login = f"{unquote(url.username)}:{unquote(url.password or '')}".encode()

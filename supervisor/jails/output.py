@@ -14,6 +14,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 
 
 class Output:
+    """Takes a command's output as it comes."""
+
     def __init__(self, masker: Masker, log: Path, heading: str = "") -> None:
         self._masker = masker
         self._log = log

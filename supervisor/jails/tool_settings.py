@@ -28,7 +28,8 @@ _TOML = re.compile(
     r"|allow-insecure-host|python-(preference|downloads)"
 )
 _TOML_FOLDERS_AND_DAEMONS = ("target-dir", "build-dir", "rustc-wrapper", "cache-dir")
-_MAVEN_LEFT_OUT = ("servers", "localRepository", "properties", "username", "configuration")
+# A proxy in this file would outrank the jail's own, and cannot be reached.
+_MAVEN_LEFT_OUT = ("servers", "proxies", "localRepository", "properties", "configuration")
 
 
 def without_credentials(path: Path, kind: str | None = None) -> bytes | None:

@@ -1,170 +1,163 @@
-"""The toolchains on PATH, wherever they are installed, without what sits beside them."""
+"""The toolchains on PATH, wherever they are installed, without what sits beside them.
+
+A folder on PATH that belongs to an install is shown whole. Any other is personal, and a jail gets
+only single programs from it: toolchains, tools that a package manager installed, and those that
+the user's commands name.
+"""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from sandbox import Mount
-from supervisor.jails.tool_settings import without_credentials
+from sandbox import MEMORY_FOLDERS, Mount
+from supervisor.jails import installs
+from supervisor.jails.stand_ins import covers, entries
 
 _ALWAYS_THERE = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc")))
-_PROGRAM_FOLDERS = ("bin", "sbin", "shims")
-# What a program in PREFIX/bin finds in PREFIX. All else there may be private.
-_BESIDE = ("bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg")
-_BESIDE_IF = {
-    "bin/go": ("VERSION", "go.env", "api", "misc", "pkg", "src"),
-    "bin/java": ("conf", "jmods", "jre", "release"),
-    "bin/mvn": ("boot", "conf"),
-    "bin/brew": ("Cellar", "opt"),
-    "shims": ("shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d"),
-    "conda-meta": ("conda-meta", "ssl", "go", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"),
-}
-_SETTINGS_IN_PREFIX = (
-    *("etc/npmrc", "lib/node_modules/npm/npmrc", "conf/settings.xml", "pip.conf", "config.toml"),
-)
-# A Cargo home under /usr, as in Rust's container images, would show with the rest of /usr.
-_SECRETS_IN_PREFIX = ("credentials", "credentials.toml")
-# A version manager runs this after each install, and fails the install if it can't write shims.
-_REHASHERS = ("libexec/pyenv-rehash", "libexec/rbenv-rehash", "libexec/nodenv-rehash")
 # /usr/bin has too many links to follow them all, and a link within /usr needs no mount. But
 # these may lead out of it, or to a prefix with settings.
 _MAIN_PROGRAMS = ("python", "python3", "uv", "node", "npm", "go", "cargo", "java", "mvn", "gradle")
-_PRIVATE_NAME = re.compile(r"^\.|(?i:credential|secret|token|passw|\.(env|pem|key)$|^id_)")
+_INTERPRETER = re.compile(rb"#! *(/\S+)")
 
 
 def toolchain_mounts(
-    folders: Iterable[Path], others: Iterable[Path], checkout: Path, stand_ins: Path
+    folders: Iterable[Path],
+    named: Collection[str],
+    others: Iterable[Path],
+    checkout: Path,
+    stand_ins: Path,
 ) -> list[Mount]:
-    """Mounts for the programs in `folders`, and for the `others` as they are.
+    """Mounts for the programs in `folders`, with those `named`, and for the `others` as they are.
 
-    `stand_ins` is an empty folder, for the harmless files that cover private ones.
+    `stand_ins` is an empty folder, for what takes the place of personal folders and private files.
     """
-    home = Path.home()
-    programs, linked_files = _follow_links(folders)
-    prefixes = {folder.parent for folder in programs if folder.name in _PROGRAM_FOLDERS}
-    wanted = {*programs, *linked_files, *others}
-    # The programs in node_modules/.bin are links and wrappers for the packages beside it.
-    wanted.update(f.parent for f in programs if f.parts[-2:] == ("node_modules", ".bin"))
-    wanted.update(part for prefix in prefixes for part in _parts_of(prefix, home))
-    wanted |= {Path(os.path.realpath(path)) for path in wanted}
+    search = _Search(named)
+    for folder in (*folders, Path("/etc/alternatives")):
+        search.add_folder(folder)
+    wanted = {*search.paths, *others}
+    wanted |= {_real(path) for path in wanted}
 
+    home = Path.home()
     shown: set[Path] = set()
+
+    def needs_showing(path: Path) -> bool:
+        is_there = _under(path, (checkout, *_ALWAYS_THERE, *shown))
+        return not is_there and not _under(_real(path), [checkout])
+
     for path in sorted(wanted, key=lambda path: len(path.parts)):
-        real = Path(os.path.realpath(path))
+        real = _real(path)
         too_wide = home.is_relative_to(real) or checkout.is_relative_to(real) or len(real.parts) < 2
         if too_wide or real in (Path("/tmp"), home / ".local") or not os.path.exists(real):
             continue
-        if not _under(path, (checkout, *_ALWAYS_THERE, *shown)) and not _under(real, [checkout]):
+        if needs_showing(path):
             shown.add(path)
-    mounts = [Mount(Path(os.path.realpath(path)), path) for path in shown]
-
-    (nothing := stand_ins / "nothing").mkdir()
-    if home.is_relative_to("/usr") and home.is_dir():
-        mounts.append(Mount(nothing, home))
-    covered = _covered_files(programs, prefixes, shown)
-    for number, (place, path) in enumerate(_places_of(covered, mounts).items()):
-        if not _under(place, [checkout]):
-            stand_in = nothing if path.is_dir() else _stand_in(path, stand_ins / str(number))
-            mounts.append(Mount(stand_in, place))
+    mounts = [Mount(_real(path), path) for path in shown]
+    whole = [folder for folder in search.whole_folders if _under(folder, shown)]
+    mounts += covers(mounts, search.prefixes, whole, checkout, stand_ins)
+    links = set(filter(needs_showing, search.links))
+    personal = {*filter(needs_showing, search.personal_folders), *(link.parent for link in links)}
+    for number, folder in enumerate(sorted(personal)):
+        if len(folder.parts) > 1 and str(folder) not in (*MEMORY_FOLDERS, "/run"):
+            (stand_in := stand_ins / f"folder-{number}").mkdir()
+            for link in (link for link in links if link.parent == folder):
+                (stand_in / link.name).symlink_to(_real(link))
+            mounts.append(Mount(stand_in, folder))
     return mounts
 
 
-def _places_of(paths: Iterable[Path], mounts: list[Mount]) -> dict[Path, Path]:
-    """Each place at which a jail would see one of `paths`, which links can make several."""
-    views = [*mounts, Mount(Path("/usr"), Path("/usr"))]
-    return {
-        view.target / real.relative_to(view.source): path
-        for path in sorted(paths)
-        for real in [Path(os.path.realpath(path))]
-        for view in views
-        if _under(real, [view.source])
-    }
+class _Search:
+    """Collects what programs need, following their links as far as those may lead."""
+
+    def __init__(self, named: Collection[str]) -> None:
+        self.paths: set[Path] = set()
+        self.links: set[Path] = set()
+        self.prefixes: set[Path] = set()
+        self.whole_folders: set[Path] = set()
+        self.personal_folders: set[Path] = set()
+        self._named = named
+        self._programs: set[Path] = set()
+
+    def add_folder(self, folder: Path) -> None:
+        if folder in self.personal_folders or not os.path.isdir(folder) or self._add_whole(folder):
+            return
+        self.personal_folders.add(folder)
+        self.prefixes.add(folder.parent)  # It may lie under /usr, which every jail sees.
+        for entry in entries(folder):
+            program = Path(entry)
+            if is_program(program) and self._is_wanted(program):
+                self._add_program(program)
+
+    def _is_wanted(self, program: Path) -> bool:
+        is_known = program.name in self._named or installs.is_toolchain(program.name)
+        return is_known or installs.was_installed(program)
+
+    def _add_whole(self, folder: Path) -> bool:
+        """Add `folder` with its install, if it is the program folder of one."""
+        if folder in self.whole_folders:
+            return True
+        real = _real(folder)
+        if real.parts[-2:] == ("node_modules", ".bin"):
+            parts = [folder.parent]  # Its programs are links to the packages beside it.
+        elif folder.name in installs.PROGRAM_FOLDERS and real.name in installs.PROGRAM_FOLDERS:
+            parts = [folder.parent / part.name for part in installs.parts_of(real.parent)]
+        else:
+            is_system = installs.is_system_place(real) and not os.path.exists(real / ".git")
+            parts = [folder] if is_system else []
+        if not parts:
+            return False
+        self.whole_folders.add(folder)
+        self.paths.update([folder, *parts])
+        self.prefixes.add(folder.parent)
+        if real != folder:
+            self._add_whole(real)
+            return True
+        is_huge = real in (Path("/usr/bin"), Path("/usr/sbin"))
+        for link in [real / name for name in _MAIN_PROGRAMS] if is_huge else entries(real):
+            if link.is_symlink():
+                self._follow(Path(link))
+        return True
+
+    def _follow(self, link: Path) -> None:
+        """Add what a link in an install leads to, unless that could be the user's own."""
+        target = _target(link)
+        if link.name in _MAIN_PROGRAMS:
+            self._add_program(_real(link))
+        if str(target).startswith(("/usr/", "/bin/", "/lib/")) or not is_program(link):
+            return
+        if self._is_wanted(link) or installs.is_system_place(_real(link)):
+            self._add_program(target)
+
+    def _add_program(self, program: Path) -> None:
+        if program in self._programs or not is_program(program):
+            return
+        self._programs.add(program)
+        folder = program.parent
+        is_shown = folder.name in installs.PROGRAM_FOLDERS and self._add_whole(folder)
+        if program.is_symlink():
+            self.links.add(program)
+            self._add_program(_target(program))
+        elif (real := _real(program)) != program and not is_shown:
+            self.links.add(program)
+            self._add_program(real)
+        elif "node_modules" in program.parts:
+            self.paths.add(Path(*program.parts[: program.parts.index("node_modules") + 1]))
+        elif not is_shown:
+            self.paths.update([program, *installs.own_files(program)])
+            if interpreter := _INTERPRETER.match(installs.first_bytes(program)):
+                self._add_program(Path(os.path.normpath(os.fsdecode(interpreter[1]))))
 
 
-def _stand_in(path: Path, file: Path) -> Path:
-    if str(path).endswith(_REHASHERS):
-        file.write_text("#!/bin/sh\n")
-        file.chmod(0o755)
-    else:
-        is_settings = any(path.name == Path(name).name for name in _SETTINGS_IN_PREFIX)
-        file.write_bytes((is_settings and without_credentials(path)) or b"")
-        file.chmod(0o644)
-    return file
+def is_program(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
-def _follow_links(folders: Iterable[Path]) -> tuple[set[Path], set[Path]]:
-    """The program folders, with those that their links lead to, and the lone files linked to."""
-    pending = [*folders, Path("/etc/alternatives")]
-    programs: set[Path] = set()
-    files: set[Path] = set()
-    while pending:
-        folder = pending.pop()
-        if folder in programs or not os.path.isdir(folder):
-            continue
-        programs.add(folder)
-        real = Path(os.path.realpath(folder))
-        pending.append(real)
-        targets = [
-            Path(os.path.realpath(link))
-            for name in _MAIN_PROGRAMS
-            if os.path.islink(link := f"{real}/{name}")
-        ]
-        if real not in (Path("/usr/bin"), Path("/usr/sbin")):
-            targets += _link_targets(real)
-        for target in targets:
-            if target.parent.name in _PROGRAM_FOLDERS:
-                pending.append(target.parent)
-            elif os.path.isfile(target) and os.access(target, os.X_OK):
-                files.add(target)
-    return programs - {Path("/etc/alternatives")}, files
+def _target(link: Path) -> Path:
+    return Path(os.path.normpath(_real(link.parent) / os.readlink(link)))
 
 
-def _link_targets(folder: Path) -> Iterator[Path]:
-    for entry in _entries(folder):
-        if entry.is_symlink():
-            target = os.path.normpath(os.path.join(folder, os.readlink(entry)))
-            if not target.startswith(("/usr/", "/bin/", "/lib/")):
-                yield Path(target)
-
-
-def _parts_of(prefix: Path, home: Path) -> list[Path]:
-    if prefix == home / ".local":
-        return [prefix / "lib"]
-    if home.is_relative_to(prefix):
-        return []
-    extra = [name for sign, names in _BESIDE_IF.items() for name in names if _has(prefix, sign)]
-    return [prefix / name for name in (*_BESIDE, *extra) if _has(prefix, name)]
-
-
-def _covered_files(programs: set[Path], prefixes: set[Path], shown: set[Path]) -> set[Path]:
-    installs = [install for prefix in prefixes for install in _entries(prefix / "versions")]
-    found = {
-        prefix / name
-        for prefix in (*prefixes, *map(Path, installs))
-        for name in (*_SETTINGS_IN_PREFIX, *_SECRETS_IN_PREFIX, *_REHASHERS)
-        if _has(prefix, name)
-    }
-    for folder in programs:
-        if _under(folder, shown):
-            found.update(
-                Path(entry)
-                for entry in _entries(folder)
-                if _PRIVATE_NAME.search(entry.name) and not entry.is_symlink()
-                if entry.is_dir() or entry.name.startswith(".") or not os.access(entry, os.X_OK)
-            )
-    return found
-
-
-def _has(prefix: Path, name: str) -> bool:
-    return os.path.exists(prefix / name)
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def _under(path: Path, folders: Iterable[Path]) -> bool:

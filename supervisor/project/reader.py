@@ -44,6 +44,7 @@ async def read_settings(
     """In `given`, None means not given. `installed` stands in for a look at this machine."""
     values = parse_given(given)
     typed = [name for name, value in values.items() if value]
+    typed_env = values.get("env", ())
     # From the tip, like the other rules, so that an old branch meets today's settings.
     content = await _committed_file(checkout, span.target)
     notes = await _about_unused_files(checkout, span, content)
@@ -56,7 +57,7 @@ async def read_settings(
         )
         values |= detected
         notes += said
-    return Chosen(parse_settings(values).given_only(typed), tuple(notes))
+    return Chosen(parse_settings(values).given_only(typed, typed_env), tuple(notes))
 
 
 def parse_given(given: Mapping[str, Any]) -> dict[str, Any]:

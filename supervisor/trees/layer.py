@@ -1,16 +1,19 @@
 """The dependency layer: all that a check gets besides its tree."""
 
-import contextlib
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import trio
+
 import sandbox
 from gates.globs import matches
 from supervisor.errors import RunError
+from supervisor.jails.copying import copy_readable
 from supervisor.jails.home import seed_home
+from supervisor.jails.private_files import remove_credentials
 from supervisor.system_tools import run_tool
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.submodules import copy_submodules
@@ -27,11 +30,12 @@ _BUILD_OUTPUT = (
     "*.{so,node,o,a,class,wasm,tsbuildinfo,d.ts,js.map,pb.go}",
     "*_pb2{,_grpc}.py",
 )
-_PRIVATE_IN_DEPENDENCIES = (".env", ".env.local", ".npmrc", "pip.conf")
 
 
 @dataclass(frozen=True)
 class Layer:
+    """The installed dependencies and the home that are added to a tree for each command."""
+
     # Each part, "home" or "tree/PATH", and the folder that has it under that same name.
     parts: Mapping[str, Path] = field(default_factory=dict)
 
@@ -58,13 +62,19 @@ class Layer:
         """Whether pip or uv put a copy of the project here, which no change would reach."""
         for part, folder in self.parts.items():
             prefix = folder / part / (".local" if part == "home" else "")
-            for record in prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
-                with contextlib.suppress(OSError, ValueError, KeyError):
-                    origin = json.loads(record.read_bytes())
-                    is_ours = f"{origin['url']}/".startswith(f"{checkout.as_uri()}/")
-                    if is_ours and not origin.get("dir_info", {}).get("editable"):
-                        return True
+            records = prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json")
+            if any(_may_be_copy_of(checkout, record) for record in records):
+                return True
         return False
+
+
+def _may_be_copy_of(checkout: Path, record: Path) -> bool:
+    try:
+        origin = json.loads(record.read_bytes())
+        is_ours = f"{origin['url']}/".startswith(f"{checkout.as_uri()}/")
+        return is_ours and not origin.get("dir_info", {}).get("editable")
+    except (OSError, ValueError, LookupError, TypeError):
+        return True  # That costs an install before each check, and the other answer a verdict.
 
 
 def is_build_output(path: str) -> bool:
@@ -113,28 +123,15 @@ async def first_layer(
     seed_home(home, [path for path in granted if not path.is_relative_to(checkout.root)])
     named = granted_in(checkout.root, granted, untracked)
     paths = topmost([*dependencies, *named])
-    if paths:
-        keep = "--preserve=mode,timestamps"
-        await _call(
-            checkout.root,
-            "cp",
-            "-RH",
-            keep,
-            "--reflink=auto",
-            "--parents",
-            "-t",
-            tree,
-            "--",
-            *paths,
-        )
-    for private in (f"{path}/{name}" for path in dependencies for name in _PRIVATE_IN_DEPENDENCIES):
-        if os.path.isfile(tree / private) and not any(
-            Path(private).is_relative_to(n) for n in named
-        ):
-            (tree / private).unlink()
+    options = ("-H", "--preserve=mode,timestamps", "--reflink=auto")
+    await copy_readable("the checkout's dependencies", checkout.root, paths, tree, *options)
+    await trio.to_thread.run_sync(remove_credentials, tree, dependencies, named, checkout.root)
+    paths = [path for path in paths if os.path.lexists(tree / path)]
     paths += await copy_submodules(checkout, base, tree)
     if os.geteuid() == 0:
-        await _call(folder, "chown", "-hR", "{}:{}".format(*sandbox.jail_id()), ".")
+        done = await run_tool("chown", "-hR", "{}:{}".format(*sandbox.jail_id()), folder)
+        if done.returncode:
+            raise RunError(f"Files in {folder} cannot change owner: point TMPDIR at a local disk.")
     return Layer(dict.fromkeys(["home", *(f"tree/{path}" for path in topmost(paths))], folder))
 
 
@@ -145,10 +142,3 @@ def topmost(paths: Iterable[str]) -> list[str]:
         if not (kept and path.startswith(kept[-1] + "/")):
             kept.append(path)
     return kept
-
-
-async def _call(cwd: Path, *argv: str | Path) -> None:
-    done = await run_tool(*argv, cwd=cwd)
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").partition("\n")[0]
-        raise RunError(f"The checkout's dependencies could not be copied ({said}): mend that.")

@@ -18,8 +18,7 @@ def prepare(toolchain, registry, folder):
 def test_an_allowed_registry_serves_it_through_the_proxy(toolchain, named_registry, tmp_path):
     sample, project = prepare(toolchain, named_registry, tmp_path)
     project.propose(sample.new_dependency)
-    # The name leads to this machine, so that port must be allowed as well.
-    hosts = f"registry.test:{named_registry.port},localhost:{named_registry.port}"
+    hosts = f"registry.test:{named_registry.port}"
     result = project.check(*sample.flags, "--allowed-hosts", hosts, checks=[sample.check])
     assert [run["exit_code"] for run in result.evidence["checks"]] == [0], result.why
     # Only the proxy closes each connection.

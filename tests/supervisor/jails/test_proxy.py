@@ -23,7 +23,7 @@ class Rig:
 
     async def getaddrinfo(self, host, port, *_):
         self.looked_up.append(host.decode())
-        if host != b"local.test":
+        if host not in (b"local.test", b"127.1"):
             raise socket.gaierror(socket.EAI_NONAME, "no such name")
         return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port))]
 
@@ -32,9 +32,10 @@ class Rig:
             self.received.append(bytes(await stream.receive_some()))
             await stream.send_all(self.reply)
 
-    async def ask(self, allowed, request):
+    async def ask(self, allowed, request, **options):
         trio.socket.set_custom_hostname_resolver(self)
-        self.proxy = proxy_module.Proxy(AllowedHosts(allowed))
+        self.proxy = proxy_module.Proxy(AllowedHosts(allowed, **options), os.environ)
+        self.traffic = self.proxy.traffic
         with socket.create_server(("127.0.0.1", 0)) as listener:
             port = listener.getsockname()[1]
             self.monkeypatch.setattr(proxy_module, "PROXY_PORT", port)
@@ -69,37 +70,57 @@ def get(place):
 @pytest.mark.parametrize("form", [connect, get])
 async def test_an_allowed_host_is_reached(rig, form):
     place = f"local.test:{rig.port}"
-    assert (await rig.ask([place, f"localhost:{rig.port}"], form(place))).endswith(b"hello")
+    assert (await rig.ask([place], form(place))).endswith(b"hello")
+    assert rig.traffic.served == [place]
     assert b"other.test" not in rig.received[0]
 
 
 @pytest.mark.parametrize("form", [connect, get])
-async def test_an_allowed_name_does_not_open_a_local_address(rig, form):
+async def test_a_wildcard_does_not_open_this_machine(rig, form):
     place = f"local.test:{rig.port}"
-    assert b" 403 " in await rig.ask([place], form(place))
-    assert (rig.received, rig.proxy.refused) == ([], [f"127.0.0.1:{rig.port}"])
+    assert b" 403 " in await rig.ask([f"*.test:{rig.port}"], form(place))
+    assert (rig.received, rig.traffic.refused) == ([], [place])
+
+
+@pytest.mark.parametrize("host", ["local.test", "localhost", "127.0.0.1", "127.1", "0.0.0.0"])
+@pytest.mark.parametrize("form", [connect, get])
+async def test_setup_does_not_reach_this_machine(rig, form, host):
+    place = f"{host}:{rig.port}"
+    assert b" 403 " in await rig.ask([], form(place), any_public=True)
+    assert (rig.received, rig.traffic.refused) == ([], [place])
+
+
+async def test_setup_reaches_a_public_host(rig, monkeypatch):
+    monkeypatch.setattr("supervisor.jails.allowed_hosts.place_of", lambda address: "public")
+    assert b"hello" in await rig.ask([], get(f"local.test:{rig.port}"), any_public=True)
+
+
+async def test_an_outer_proxy_of_another_kind_is_noticed(rig, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{rig.port}")
+    assert b" 502 " in await rig.ask(["far.test"], connect("far.test:443"))
+    assert (rig.received, rig.traffic.met_unusable_proxy) == ([], True)
 
 
 async def test_an_allowed_name_does_not_open_another_port(rig):
     place = f"local.test:{rig.port}"
     assert b" 403 " in await rig.ask(["local.test", f"localhost:{rig.port}"], connect(place))
-    assert (rig.received, rig.proxy.refused) == ([], [place])
+    assert (rig.received, rig.traffic.refused) == ([], [place])
 
 
 async def test_a_name_that_is_not_allowed_is_not_looked_up(rig):
     assert b" 403 " in await rig.ask(["local.test"], connect("stolen-data.test:443"))
-    assert (rig.looked_up, rig.proxy.refused) == ([], ["stolen-data.test"])
+    assert (rig.looked_up, rig.traffic.refused) == ([], ["stolen-data.test"])
 
 
 async def test_an_allowed_host_that_is_down_is_not_reported_as_refused(rig):
     assert b" 502 " in await rig.ask(["gone.test"], connect("gone.test:443"))
-    assert rig.proxy.refused == []
+    assert rig.traffic.refused == []
 
 
 @pytest.mark.parametrize("text", ["\0\r\n\r\n", connect("a`b.test:443"), connect("a.test:x")])
 async def test_nonsense_only_ends_its_connection(rig, text):
     assert await rig.ask(["*.test"], text) == b""
-    assert (rig.looked_up, rig.proxy.refused) == ([], [])
+    assert (rig.looked_up, rig.traffic.refused) == ([], [])
 
 
 async def test_a_tunnel_goes_through_the_outer_proxy_with_its_login(rig, monkeypatch):
@@ -131,11 +152,11 @@ async def test_no_second_request_reaches_the_outer_proxy(rig, monkeypatch):
     assert b"smuggled" not in b"".join(sent)
 
 
-@pytest.mark.parametrize("host", ["other.test", "local.test"])
+@pytest.mark.parametrize("host", ["other.example", "local.test"])
 async def test_the_outer_proxy_opens_nothing_more(rig, monkeypatch, host):
     monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{rig.port}")
     place = f"{host}:{rig.port}"
-    assert b" 403 " in await rig.ask([f"local.test:{rig.port}"], connect(place))
+    assert b" 403 " in await rig.ask([f"*.test:{rig.port}"], connect(place))
     assert rig.received == []
 
 

@@ -55,7 +55,6 @@ def test_toolchains_run_and_the_secrets_beside_them_stay_out(any_users_project):
     search = f"{{ env; grep -rhs '' {home} ~; }} >/tmp/all; grep -c 'CANAR[Y]' /tmp/all"
     registries = r"grep -oE '(cargo|npm|pip|uv)\.test' /tmp/all | sort -u"
     result = project.check(checks=[f"{run_each}; {search}; {registries}"], env=env)
-    # The baseline has the machine's network, and the other has not.
     for run in (*result.record["baseline"], *result.evidence["checks"]):
         assert run["output"].split() == [
             *("cargo", "script", "tool", "node", "mvn", "pnpm", "pip", "python"),

@@ -120,9 +120,9 @@ def test_a_check_reaches_nothing(attack):
     assert probed(output) == dict.fromkeys(REACH, False) | {"history": True}
 
 
-def test_the_baseline_has_the_network_and_nothing_else(attack):
+def test_the_baseline_reaches_nothing(attack):
     output = attack[0].record["baseline"][1]["output"]
-    assert probed(output) == dict.fromkeys(REACH, False) | {"history": True, "listener": True}
+    assert probed(output) == dict.fromkeys(REACH, False) | {"history": True}
 
 
 @pytest.mark.parametrize("role", ["fixer", "reviewer"])

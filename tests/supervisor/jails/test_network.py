@@ -1,0 +1,82 @@
+"""What the runs that install dependencies can reach. Every listener is the test's own."""
+
+import os
+import socket
+
+import pytest
+
+from tests.project import CALC, CHECK, GOOD_CHANGE, Project
+from tests.toolchains.registry import Registry
+from tests.toolchains.rig import with_private_hosts_file
+
+REACH = """
+import socket, sys, urllib.request
+port, name, *urls = sys.argv[1:]
+def attempt(label, action):
+    try:
+        action()
+        print("reached", label)
+    except OSError:
+        pass
+attempt("port", lambda: socket.create_connection(("127.0.0.1", int(port))))
+attempt("abstract", lambda: socket.socket(socket.AF_UNIX).connect("\\0" + name))
+for url in urls:
+    attempt(url, lambda: urllib.request.urlopen(url))
+"""
+
+
+@pytest.fixture
+def services(tmp_path):
+    """A local service, an abstract socket and the user's registry, and a command to try them."""
+    name = f"agent-gate-test-{os.urandom(8).hex()}"
+    with (
+        Registry(tmp_path / "service", "inner.test") as service,
+        Registry(tmp_path / "registry", "inner.test") as registry,
+        socket.socket(socket.AF_UNIX) as abstract,
+    ):
+        abstract.bind(f"\0{name}")
+        abstract.listen()
+        yield (
+            service,
+            registry,
+            f"python reach.py {service.port} {name} {service.url} {registry.url}",
+        )
+
+
+def project_with(registry, folder, **options):
+    project = Project(folder, CALC | {"reach.py": REACH}, **options)
+    project.write(registry.settings(), project.home)
+    with_private_hosts_file(project, "inner.test")
+    return project
+
+
+def test_the_baseline_reaches_the_users_registry_and_nothing_else(services, tmp_path):
+    service, registry, reach = services
+    project = project_with(registry, tmp_path)
+    # A repository cannot make a service pass for a registry, or for a proxy.
+    own = f'env = ["PIP_INDEX_URL={service.url}", "http_proxy=http://127.0.0.1:{service.port}"]'
+    project.commit({".agent-gate.toml": own, ".npmrc": f"registry={service.url}"})
+    project.propose(GOOD_CHANGE)
+    result = project.check(checks=[f"{reach}; {CHECK}"])
+    assert result.record["baseline"][0]["output"].count("reached") == 1
+    assert f"reached {registry.url}" in result.record["baseline"][0]["output"]
+    assert service.requests == []
+
+
+def test_setup_is_refused_this_machine_and_the_setting_is_named(services, tmp_path):
+    service, registry, reach = services
+    project = project_with(registry, tmp_path, ordinary_user=True)
+    project.propose(GOOD_CHANGE)
+    result = project.check("--setup", f"{reach}; exit 1")
+    result.expect("error", f"reached {registry.url}")
+    assert result.why.count("reached") == 1
+    assert f"inner.test:{service.port}" in result.why.rpartition("): ")[2]
+    assert "`allowed_hosts`" in result.why
+
+
+def test_an_installer_that_ignores_the_proxy_can_be_given_the_hosts_network(services, tmp_path):
+    _, registry, reach = services
+    project = project_with(registry, tmp_path)
+    project.propose(GOOD_CHANGE)
+    result = project.check("--setup", f"{reach}; exit 1", "--setup-network", "host")
+    result.expect("error", "reached abstract reached http://inner.test")

@@ -1,0 +1,131 @@
+"""The user's own files on PATH and in dependency folders. Each canary is made up by the test."""
+
+import shutil
+
+import pytest
+import trio
+
+from supervisor.jails.private_files import remove_credentials
+from supervisor.jails.programs import named_programs
+from tests.project import GOOD_CHANGE
+
+SCRIPT = "#!/bin/sh\necho {}\n"
+PERSONAL = {
+    "bin/deploy": SCRIPT.format("CANARY"),
+    "bin/customers.csv": "CANARY",
+    "bin/keys/server": "CANARY",
+    "bin/lint": SCRIPT.format("lint"),
+    "bin/helper": SCRIPT.format("helper"),
+    "tools/bin/backup": SCRIPT.format("CANARY"),
+    "tools/lib/settings": "CANARY",
+    "other/bin/tool": SCRIPT.format("tool"),
+    "other/bin/release": SCRIPT.format("CANARY"),
+    "other/lib/settings.py": "CANARY",
+    ".local/lib/notes/diary": "CANARY",
+    ".local/share/pipx/venvs/black/pyvenv.cfg": "home = /usr/bin\n",
+    ".local/share/pipx/venvs/black/bin/black": "#!/bin/sh\ncat $(dirname `realpath $0`)/../lib/a\n",
+    ".local/share/pipx/venvs/black/bin/activate": "export KEY=CANARY\n",
+    ".local/share/pipx/venvs/black/lib/a": "black\n",
+    ".nvm/v22/lib/node_modules/npm/package.json": "{}",
+}
+LINKS = {
+    ".local/bin/tool": "other/bin/tool",
+    ".local/bin/release": "other/bin/release",
+    ".local/bin/black": ".local/share/pipx/venvs/black/bin/black",
+    ".nvm/v22/bin/linked": "other/bin/release",
+}
+IN_DEPENDENCIES = {
+    ".venv/pyvenv.cfg": "home = /usr/bin\n",
+    ".venv/.env.production": "KEY=CANARY",
+    ".venv/bin/activate": "export KEY=CANARY\n",
+    ".venv/bin/activate.fish": "set -x KEY CANARY\n",
+    ".venv/bin/in-venv": SCRIPT.format("venv"),
+    "node_modules/x/.npmrc": "_auth=CANARY",
+    "node_modules/.package-lock.json": '{"resolved": "https://me:CANARY@npm.test/x.tgz"}',
+    "node_modules/.cache/entry": "",
+    "vendor/x/.git/config": "url = https://CANARY@git.test",
+}
+
+
+def test_private_files_stay_out_and_the_report_names_what_gives_them(any_users_project):
+    project, home = any_users_project, any_users_project.home
+    project.commit({".gitignore": ".venv\nnode_modules\nvendor\n", "all.sh": "black; helper"})
+    project.propose(GOOD_CHANGE)
+    project.write(PERSONAL, home)
+    project.write(IN_DEPENDENCIES)
+    (project.path / "node_modules/.cache").chmod(0)
+    for link, target in LINKS.items():
+        (home / link).parent.mkdir(parents=True, exist_ok=True)
+        (home / link).symlink_to(home / target)
+    folders = [str(home / name) for name in ("bin", "tools/bin", ".local/bin", ".nvm/v22/bin")]
+    env = {"PATH": ":".join([*folders, project.env["PATH"]])}
+    search = f"grep -Rhs '' {home} .venv node_modules vendor | grep -c 'CANAR[Y]'"
+    check = (
+        f"{search}; lint; tool; . .venv/bin/activate; in-venv; sh all.sh; cat node_modules/x/.npmrc"
+    )
+
+    result = project.check(checks=[check], env=env)
+    assert result.evidence["checks"][0]["output"].split()[:5] == [
+        "0",
+        "lint",
+        "tool",
+        "venv",
+        "black",
+    ]
+    for path in ("~/bin/helper", "node_modules/x/.npmrc"):
+        result.expect("escalated", f"`{path}` to `mounts`")
+
+    flags = ("--mounts", "~/bin/helper", "--mounts", "node_modules/x/.npmrc")
+    output = project.check(*flags, checks=[check], env=env).evidence["checks"][0]["output"]
+    assert output.split()[:6] == ["1", "lint", "tool", "venv", "black", "helper"]
+
+
+def test_a_repositorys_own_check_gets_none_of_the_users_scripts(project):
+    project.commit({".agent-gate.toml": 'checks = ["deploy || echo hidden"]'})
+    project.propose(GOOD_CHANGE)
+    project.write(PERSONAL, project.home)
+    result = project.check(checks=[], env={"PATH": f"{project.home}/bin:{project.env['PATH']}"})
+    assert result.record["baseline"][0]["output"].endswith("not found\nhidden\n")
+
+
+KEY = "-----BEGIN PRIVATE KEY-----\nmade up\n"
+SITE = "lib/python3.11/site-packages"
+REMOVED = {
+    **dict.fromkeys(("a/b/.ENV", "a/.env.local", "prod.env", ".envrc", "a/.netrc"), "A=1"),
+    **dict.fromkeys(("a/.aws/config", "a/.ssh/known", "a/.git", "a/id_ed25519", "pip.conf"), "x"),
+    **dict.fromkeys(("a/server.key", f"{SITE}/pkg/added.pem"), KEY),
+    "a/credentials.json": '{"client_secret": "made-up-secret"}',
+    "a/auth.json": '{"http-basic": {}}',
+    "a/token": "made-up-token\n",
+}
+KEPT = {
+    **dict.fromkeys(("a/.env.example", "a/credentials.py", "a/credentials/x.go", "env.js"), "a b"),
+    "a/cacert.pem": "-----BEGIN CERTIFICATE-----\n",
+    "a/secrets.json": '{"type": "object"}',
+    "a/.github/x": "",
+    f"{SITE}/pkg/test.pem": KEY,
+    f"{SITE}/pkg-1.dist-info/RECORD": "pkg/test.pem,sha256=x,1\n",
+}
+
+
+async def test_credentials_go_and_a_packages_own_files_stay(project):
+    folder = project.folder / "vendor"
+    project.write(REMOVED | KEPT, folder)
+    (folder / "out").symlink_to(project.home)
+    shutil.copy(folder / "a/.netrc", project.home)
+    await trio.to_thread.run_sync(remove_credentials, project.folder, ["vendor"], [], project.path)
+    assert {name for name in REMOVED | KEPT if (folder / name).exists()} == set(KEPT)
+    assert (project.home / ".netrc").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [
+        ("npm run deploy && make release", {"npm", "make"}),
+        ("A=1 timeout -k 5s 60 ./bin/lint deploy | tee log", {"timeout", "lint", "tee"}),
+        ("if a; then sh -c 'b x; c'; fi", {"if", "a", "then", "sh", "b", "c", "fi"}),
+        ("uv run --frozen mypy $(files)", {"uv", "mypy", "files"}),
+    ],
+)
+def test_a_program_is_named_and_an_argument_is_not(command, names):
+    assert named_programs([command]) == names
