@@ -1,7 +1,10 @@
 """A run's end: the report on stdout, and a last line on stderr that says what to do next."""
 
 import contextlib
+import os
 import sys
+from collections.abc import Iterator
+from typing import TextIO
 
 import click
 
@@ -15,19 +18,29 @@ _COLOURS = {"passed": "green", "escalated": "yellow", "needs-info": "yellow"}
 def show(record: Record, as_json: bool) -> int:
     """Returns the exit code. A run that never began has no report, only its one sentence."""
     began = record.folder is not None
-    with contextlib.suppress(OSError):  # A closed pipe or terminal does not change the verdict.
+    with _unless_closed(sys.stdout):
         if as_json:
             click.echo(record.model_dump_json(indent=2))
-        elif began and sys.stdout.isatty():
+        elif began and sys.stdout and sys.stdout.isatty():
             _show_on_a_terminal(record)
         elif began:
             click.echo(render(record))
-        verdict = click.style(
-            f"{verdict_of(record)}.", _COLOURS.get(record.result, "red"), bold=True
-        )
-        last_line = f"{verdict} {next_step(record)}" if began else printable(record.reasons[0].text)
+    verdict = click.style(f"{verdict_of(record)}.", _COLOURS.get(record.result, "red"), bold=True)
+    last_line = f"{verdict} {next_step(record)}" if began else printable(record.reasons[0].text)
+    with _unless_closed(sys.stderr):
         click.echo(last_line, err=True)
     return EXIT_CODES[record.result]
+
+
+@contextlib.contextmanager
+def _unless_closed(stream: TextIO) -> Iterator[None]:
+    """A closed pipe or terminal does not change the verdict."""
+    try:
+        yield
+    except OSError:
+        # Python would try the unwritten rest again as it exits, and end with code 120.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _show_on_a_terminal(record: Record) -> None:

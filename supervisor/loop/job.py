@@ -21,7 +21,8 @@ class Job:
     settings: Settings
     keys: Keys
     issue: Issue | None
-    # The commit that the fixer starts from, or that `check` judges.
+    # The commit that the fixer starts from, or that `check` judges. A run that is given the
+    # name of a branch under agent/ goes on committing to that branch.
     head: str = "HEAD"
     # The change is gated against its merge base with this, the only code that gets the network.
     # None means `head` itself for a run, and the default branch for `check`.

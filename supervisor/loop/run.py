@@ -59,7 +59,9 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         await _wait_for_what_can_fail(settings, session, journal)
 
         title = job.issue.title if job.issue else ""
-        writer = BranchWriter(workspace, session.head, session.rules.policy, title, journal)
+        name = job.head.removeprefix("refs/heads/")
+        branch = name if name.startswith("agent/") else None
+        writer = BranchWriter(workspace, session.head, session.rules.policy, title, journal, branch)
         once_the_jails_have_ended.push_async_callback(_keep_unfinished_round, writer, journal)
         once_the_jails_have_ended.callback(scratch.release_room)
         gate = Gate(settings, session, folders.reviewer, reviewers, journal)

@@ -42,7 +42,7 @@ def test_a_run_is_continued_listed_and_shown(project):
     first = project.run([*a_round(wrong)], "--max-rounds", "1", checks=()).expect("failed").record
     flags = ("--continue", first["branch"], "--guidance", "Use a plus.")
     second = project.run(a_round({"calc.py": FIXED}), *flags, checks=()).expect("passed")
-    assert second.record["base"] == first["base"]
+    assert (second.record["branch"], second.record["base"]) == (first["branch"], first["base"])
     assert second.record["proven"]
     task = json.dumps(second.api.requests_of("fixer")[0].body)
     assert all(part in task for part in ("gives -1", "Use a plus."))
