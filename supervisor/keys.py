@@ -9,26 +9,30 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import dotenv
 from pydantic import SecretStr
 
 from supervisor.errors import RunError
 from supervisor.settings import KEY_NAMES
+from supervisor.sign_in import (
+    AWS_SECRET_NAMES,
+    SECRET_NAMES,
+    ClaudeKey,
+    checked_secret,
+    choose_key,
+    secret_values,
+)
 from supervisor.text_files import read_text
 
 _PR_SET_DUMPABLE = 4
-
-
-@dataclass(frozen=True)
-class ClaudeKey:
-    kind: Literal["api_key", "oauth_token", "login"]  # The last two are sent as OAuth tokens.
-    secret: SecretStr
+_NEVER_INHERITED = (*KEY_NAMES, *SECRET_NAMES, *AWS_SECRET_NAMES)
 
 
 @dataclass(frozen=True)
 class Keys:
+    """Every secret that the supervisor holds, and the addresses that they are sent to."""
+
     claude: ClaudeKey | None = None
     typesafe: SecretStr | None = None
     github: SecretStr | None = None
@@ -41,40 +45,44 @@ class Keys:
         return [secret.get_secret_value() for secret in self.secrets]
 
 
-def keys_from(named: Mapping[str, str], login: SecretStr | None = None) -> Keys:
-    """Keys from values under KEY_NAMES. The services' addresses come from the real environment."""
-    found = {name: _checked(name, named[name]) for name in KEY_NAMES if named.get(name, "").strip()}
-    claude = None
-    if "ANTHROPIC_API_KEY" in found:
-        claude = ClaudeKey("api_key", found["ANTHROPIC_API_KEY"])
-    elif "CLAUDE_CODE_OAUTH_TOKEN" in found:
-        claude = ClaudeKey("oauth_token", found["CLAUDE_CODE_OAUTH_TOKEN"])
-    elif login:
-        claude = ClaudeKey("login", login)
+def keys_from(
+    named: Mapping[str, str],
+    login: SecretStr | None = None,
+    inputs: Mapping[str, str] | None = None,
+) -> Keys:
+    """Keys from values under KEY_NAMES.
+
+    All else, such as the services' addresses, comes from the real environment, over which the
+    Action's `inputs` are laid.
+    """
+    variables = {**os.environ, **(inputs or {})}
+    found = {
+        name: checked_secret(name, named[name]) for name in KEY_NAMES if named.get(name, "").strip()
+    }
+    others = map(SecretStr, secret_values(variables))
     return Keys(
-        claude=claude,
+        claude=choose_key(found, variables, login),
         typesafe=found.get("TYPESAFE_API_KEY"),
         github=found.get("GITHUB_TOKEN"),
-        anthropic_url=_address("ANTHROPIC_BASE_URL", Keys.anthropic_url),
-        typesafe_url=_address("TYPESAFE_BASE_URL", Keys.typesafe_url),
-        secrets=(*found.values(), *([login] if login else [])),
+        anthropic_url=_address(variables, "ANTHROPIC_BASE_URL", Keys.anthropic_url),
+        typesafe_url=_address(variables, "TYPESAFE_BASE_URL", Keys.typesafe_url),
+        secrets=(*found.values(), *others, *([login] if login else [])),
     )
 
 
-def local_keys() -> Keys:
-    """The environment, then .env.local, then .env; failing those, the user's Claude Code login."""
+def local_keys(*, use_login: bool = False) -> Keys:
+    """The environment, then .env.local, then .env. The Claude Code login is read only if asked."""
     named: dict[str, str] = {}
     for source in (_dotenv(Path(".env")), _dotenv(Path(".env.local")), os.environ):
         named |= {name: source[name] for name in KEY_NAMES if source.get(name, "").strip()}
-    keys = keys_from(named)
-    return keys if keys.claude else keys_from(named, _login())
+    return keys_from(named, _login() if use_login else None)
 
 
 def hide_own_secrets() -> None:
     """Keep other processes of this user from reading our memory or our starting environment."""
     ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     for name, value in os.environb.items():
-        if name.decode(errors="replace").removeprefix("INPUT_") in KEY_NAMES:
+        if name.decode(errors="replace").removeprefix("INPUT_") in _NEVER_INHERITED:
             os.unsetenv(name)  # Still in os.environ, but no child inherits it.
         elif name:
             os.putenv(name, value)  # Moves it out of the block that is wiped below.
@@ -83,14 +91,8 @@ def hide_own_secrets() -> None:
     ctypes.memset(block_start, 0, block_end - block_start)
 
 
-def _checked(name: str, value: str) -> SecretStr:
-    if not re.fullmatch(r"[!-~]+", value.strip()):
-        raise RunError(f"{name} holds a space or a character that no key has: copy it again.")
-    return SecretStr(value.strip())
-
-
-def _address(name: str, default: str) -> str:
-    address = os.environ.get(name, "").strip().rstrip("/") or default
+def _address(variables: Mapping[str, str], name: str, default: str) -> str:
+    address = variables.get(name, "").strip().rstrip("/") or default
     if not re.fullmatch(r"https?://[!-~]+", address):
         raise RunError(f"{name} is not an address: start it with https://, or unset it.")
     return address
@@ -103,15 +105,18 @@ def _dotenv(path: Path) -> dict[str, str]:
     return {name.upper(): value for name, value in values.items() if value}
 
 
-def _login() -> SecretStr | None:
+def _login() -> SecretStr:
+    if _address(os.environ, "ANTHROPIC_BASE_URL", Keys.anthropic_url).lower() != Keys.anthropic_url:
+        raise RunError(
+            "Your Claude Code login is sent to Anthropic alone, and ANTHROPIC_BASE_URL names "
+            "another address: unset it, or leave out --use-claude-login and set ANTHROPIC_API_KEY."
+        )
     folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     path = folder / ".credentials.json"
-    if not os.path.isfile(path):
-        return None
     try:
         login = json.loads(read_text(path))["claudeAiOauth"]
         token, expired = login["accessToken"].strip(), login["expiresAt"] / 1000 < time.time()
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (RunError, ValueError, KeyError, TypeError, AttributeError):
         raise RunError(
             f"{path} holds no Claude Code login: set ANTHROPIC_API_KEY, or sign in with `claude`."
         ) from None
@@ -120,4 +125,4 @@ def _login() -> SecretStr | None:
             "Your Claude Code login has expired: start `claude` once to renew it, "
             "or set ANTHROPIC_API_KEY."
         )
-    return _checked("Your Claude Code login", token)
+    return checked_secret("Your Claude Code login", token)

@@ -1,13 +1,15 @@
-"""What all of a run's brokers share: the key, the budget and the connection to Anthropic."""
+"""What all of a run's brokers share: the key, the budget and the connection to Claude."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import trio
 
+from supervisor.broker import prices
 from supervisor.broker.ledger import Ledger
+from supervisor.broker.model_ids import is_regional
 from supervisor.broker.outage import OnWait
-from supervisor.keys import ClaudeKey
+from supervisor.sign_in import ClaudeKey
 
 if TYPE_CHECKING:
     from supervisor.broker.upstream import Upstream
@@ -29,11 +31,31 @@ class Account:
     ) -> None:
         self.on_wait = on_wait
         self.ledger = Ledger(cap_usd, on_spend)
-        self.has_api_key = key.kind == "api_key"
+        self.key = key
+        self.has_api_key = not key.is_subscription
         self._url = url
-        self._key = key
         self._upstream: Upstream | None = None
         self._connecting = trio.Lock()
+
+    @property
+    def cli_environment(self) -> dict[str, str]:
+        """What has an agent's CLI shape its requests for this sign-in. It holds no secret."""
+        dummy = "CLAUDE_CODE_OAUTH_TOKEN" if self.key.is_subscription else "ANTHROPIC_API_KEY"
+        environment = {dummy: "held-by-the-broker"}
+        if self.key.takes_fewer_features:
+            environment["CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"] = "1"
+        return environment
+
+    @property
+    def trusts_counts(self) -> bool:
+        """Whether count_tokens may bound a prompt. A gateway may answer with its own estimate."""
+        return not self.key.is_subscription and self.key.kind != "auth_token"
+
+    def quote(self, model: str, prompt_tokens: int) -> prices.Quote:
+        return prices.quote(model, prompt_tokens, regional=is_regional(self.key, model))
+
+    def cost(self, model: str, tokens: prices.Tokens) -> float:
+        return prices.cost(model, tokens, regional=is_regional(self.key, model))
 
     async def upstream(self) -> "Upstream":
         async with self._connecting:
@@ -50,4 +72,4 @@ class Account:
         # Late and in a thread: httpx and the certificates load while the workers start.
         from supervisor.broker.upstream import Upstream
 
-        return Upstream(self._url, self._key)
+        return Upstream(self._url, self.key)

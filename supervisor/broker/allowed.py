@@ -11,6 +11,8 @@ from supervisor.broker.failures import NotRelayedError
 
 Json = dict[str, Any]
 
+MESSAGES_PATH, COUNT_PATH = "/v1/messages", "/v1/messages/count_tokens"
+
 # Others are dropped: a beta can change the price, as long context and fast mode do.
 _BETAS = frozenset(
     {

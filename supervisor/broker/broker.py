@@ -11,7 +11,7 @@ import trio
 from agents.messages import MAX_OUTPUT_TOKENS, Role
 from supervisor.broker import prices
 from supervisor.broker.account import Account
-from supervisor.broker.allowed import Json, allowed_body, allowed_headers
+from supervisor.broker.allowed import COUNT_PATH, MESSAGES_PATH, Json, allowed_body, allowed_headers
 from supervisor.broker.failures import (
     ClaudeDownError,
     DeclinedError,
@@ -30,7 +30,6 @@ from supervisor.errors import RunError
 
 logger = logging.getLogger(__name__)
 
-_MESSAGES, _COUNT = "/v1/messages", "/v1/messages/count_tokens"
 _NOT_COUNTED = ("max_tokens", "stream", "metadata", "temperature")
 _COUNT_MARGIN = 1.05  # Anthropic calls its count an estimate.
 # A shorter reply would be paid for and of no use.
@@ -44,6 +43,8 @@ class Turn:
     """The stretch from a prompt to its answer, outside which an agent can make no call."""
 
     model: str
+    is_last: bool = False  # The fixer's turn to sum up, which may spend past its share.
+    most_output: int | None = None  # Lowers the role's longest reply.
     # Once set, every call is refused.
     stop: RunError | UnaffordableError | DeclinedError | None = None
     # Why the latest call failed, if the agent was free to try another.
@@ -54,6 +55,7 @@ class Broker:
     """Serves one agent's calls to Claude, during its turns and within the run's budget."""
 
     def __init__(self, account: Account, role: Role) -> None:
+        self.context_tokens = 0  # The prompt and the reply of the latest whole call.
         self._account = account
         self._role = role
         self._sizes = PromptSizes(MAX_OUTPUT_TOKENS[role])
@@ -66,11 +68,18 @@ class Broker:
     @property
     def can_afford_more(self) -> bool:
         """Whether the budget covers the conversation so far, and the shortest reply."""
-        return self._account.ledger.room(self._role) >= self._next_call_usd
+        return self.room() >= self._next_call_usd
 
     @property
     def idle_seconds(self) -> float:
         return 0 if self._calls else trio.current_time() - self._last_call_end
+
+    def room(self, *, whole_cap: bool = False) -> float:
+        """The dollars that this agent can still spend."""
+        return self._account.ledger.room(self._role, whole_cap=whole_cap)
+
+    def quote(self, model: str, prompt_tokens: int) -> prices.Quote:
+        return self._account.quote(model, prompt_tokens)
 
     @contextlib.contextmanager
     def turn(self, model: str) -> Iterator[Turn]:
@@ -109,10 +118,10 @@ class Broker:
 
     async def _route(self, turn: Turn, request: Request, reply: Reply) -> None:
         path = request.target.removesuffix("?beta=true")
-        if path not in (_MESSAGES, _COUNT):
+        if path not in (MESSAGES_PATH, COUNT_PATH):
             raise NotRelayedError("only Messages calls are relayed")
         body, headers = allowed_body(request.body, turn.model), allowed_headers(request.headers)
-        if path == _COUNT:
+        if path == COUNT_PATH:
             if tokens := await self._count(headers, body):
                 reply.send(200, json.dumps({"input_tokens": tokens}).encode())
             else:  # The CLI then estimates.
@@ -127,10 +136,10 @@ class Broker:
     ) -> None:
         while True:
             try:
-                meter = await self._attempt(target, headers, body, reply)
+                meter = await self._attempt(turn, target, headers, body, reply)
                 break
             except TransientError as failure:
-                turn.problem = Problem(f"Anthropic gave {failure}")
+                turn.problem = Problem(f"its last call to Claude failed ({failure})")
                 wait = self._wait_after(failure)
             if reply.started:  # The CLI sees the stream break, and calls again.
                 return
@@ -154,16 +163,19 @@ class Broker:
         )
 
     async def _attempt(
-        self, target: str, headers: dict[str, str], body: Json, reply: Reply
+        self, turn: Turn, target: str, headers: dict[str, str], body: Json, reply: Reply
     ) -> Meter:
         """One try at a call, with its own reservation. It returns only with a whole reply."""
         model, ledger, meter = body["model"], self._account.ledger, Meter()
         upstream = await self._account.upstream()
         most = min(body["max_tokens"], MAX_OUTPUT_TOKENS[self._role])
+        most = min(most, turn.most_output or most)
         least = min(most, _LEAST_OUTPUT + (_LEAST_THINKING if _has_thinking_budget(body) else 0))
         bound = self._sizes.bound(body, headers.get("anthropic-beta", ""))
-        quote = await self._quote(headers, body, bound, most)
-        async with ledger.reserve(self._role, quote, least=least, most=most) as reservation:
+        quote = await self._quote_for(turn, headers, body, bound, most)
+        async with ledger.reserve(
+            self._role, quote, least=least, most=most, whole_cap=turn.is_last
+        ) as reservation:
             allowed = reservation.output_tokens
             try:
                 with trio.move_on_after(_CALL_SECONDS):
@@ -174,7 +186,7 @@ class Broker:
                     raise
             finally:
                 if billed := meter.billed(allowed):
-                    reservation.usd = prices.cost(model, billed)
+                    reservation.usd = self._account.cost(model, billed)
                 logger.debug(
                     "%s: %s, up to %d tokens in and %d out, ended by %s: %s, charged $%.4f",
                     *(self._role, model, bound.tokens, allowed),
@@ -183,27 +195,27 @@ class Broker:
         if not (billed and meter.finished):
             raise TransientError("a reply without end", few_tries=True)
         self._sizes.learn(bound, billed.prompt, billed.output, meter.signatures)
-        self._next_call_usd = prices.quote(model, billed.prompt).usd(least)
+        self._next_call_usd = self._account.quote(model, billed.prompt).usd(least)
+        self.context_tokens = billed.prompt + billed.output
         return meter
 
-    async def _quote(
-        self, headers: dict[str, str], body: Json, bound: Bound, most: int
+    async def _quote_for(
+        self, turn: Turn, headers: dict[str, str], body: Json, bound: Bound, most: int
     ) -> prices.Quote:
-        quote = prices.quote(body["model"], bound.tokens)
-        room = self._account.ledger.room(self._role)
+        quote = self._account.quote(body["model"], bound.tokens)
+        room = self.room(whole_cap=turn.is_last)
         # Where a loose bound would cost the reply most of its length, ask for a tight one.
-        # An OAuth token goes only with requests that Claude Code itself made.
-        if quote.output_within(room) < most // 4 and self._account.has_api_key:
+        if quote.output_within(room) < most // 4 and self._account.trusts_counts:
             counted = {key: value for key, value in body.items() if key not in _NOT_COUNTED}
             if tokens := await self._count(headers, counted):
                 tokens = int(tokens * _COUNT_MARGIN) + PREAMBLE_TOKENS
-                return prices.quote(body["model"], min(tokens, bound.tokens))
+                return self._account.quote(body["model"], min(tokens, bound.tokens))
         return quote
 
     async def _count(self, headers: dict[str, str], body: Json) -> int | None:
         upstream = await self._account.upstream()
         with contextlib.suppress(RunError, RejectedError, TransientError):
-            return await upstream.count(f"{_COUNT}?beta=true", headers, body)
+            return await upstream.count(f"{COUNT_PATH}?beta=true", headers, body)
         return None
 
 
@@ -213,7 +225,10 @@ def _has_thinking_budget(body: Json) -> bool:
 
 def _within(body: Json, max_tokens: int) -> Json:
     body = body | {"max_tokens": max_tokens}
-    if _has_thinking_budget(body):
+    if _has_thinking_budget(body) and max_tokens <= _LEAST_THINKING:
+        body["thinking"] = {"type": "disabled"}  # No valid budget fits.
+        body.pop("context_management", None)  # It is about thinking, and refused without it.
+    elif _has_thinking_budget(body):
         budget = min(body["thinking"]["budget_tokens"], max_tokens - 1)
         body["thinking"] = body["thinking"] | {"budget_tokens": budget}
     return body

@@ -17,11 +17,22 @@ class UnaffordableError(Exception):
     """What is left of the budget does not cover the call's worst case."""
 
 
-class KeyRefusedError(RunError):
+class ServiceError(RunError):
+    """A failure that ends the run.
+
+    `status` is the HTTP status where it may concern one endpoint alone, and otherwise 0.
+    """
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class KeyRefusedError(ServiceError):
     """The service refuses the key itself, or will bill no more to it, so no role can go on."""
 
 
-class ClaudeDownError(RunError):
+class ClaudeDownError(ServiceError):
     """The service gave no reply, after retries."""
 
 
@@ -59,9 +70,15 @@ class TransientError(Exception):
     """
 
     def __init__(
-        self, cause: str, retry_after: float | None = None, *, few_tries: bool = False
+        self,
+        cause: str,
+        retry_after: float | None = None,
+        *,
+        status: int = 0,
+        few_tries: bool = False,
     ) -> None:
         super().__init__(cause)
+        self.status = status  # Of the service's answer, or 0 without one.
         self.retry_after = retry_after
         self.few_tries = few_tries
 

@@ -33,21 +33,24 @@ class Ledger:
         self._held: dict[Reservation, float] = {}
         self._settled = trio.Event()
 
-    def room(self, role: Role) -> float:
-        """What `role` can still reserve."""
+    def room(self, role: Role, *, whole_cap: bool = False) -> float:
+        """What `role` can still reserve. With `whole_cap`, the fixer is not held to its share."""
         room = self._cap_usd - sum(self.spent.values()) - sum(self._held.values())
-        if role != "fixer":
+        if role != "fixer" or whole_cap:
             return room
         held = sum(usd for reservation, usd in self._held.items() if reservation.role == role)
         return min(room, self._cap_usd * FIXER_SHARE - self.spent[role] - held)
 
     @contextlib.asynccontextmanager
     async def reserve(
-        self, role: Role, quote: Quote, *, least: int, most: int
+        self, role: Role, quote: Quote, *, least: int, most: int, whole_cap: bool = False
     ) -> AsyncIterator[Reservation]:
         """Hold the price of as many output tokens as fit. However the block ends, it is charged."""
         # Calls in flight nearly always cost less than they hold, so wait rather than cut this one.
-        while (fitting := quote.output_within(self.room(role))) < most and self._held:
+        while True:
+            fitting = quote.output_within(self.room(role, whole_cap=whole_cap))
+            if fitting >= most or not self._held:
+                break
             await self._settled.wait()
         if fitting < least:
             raise UnaffordableError

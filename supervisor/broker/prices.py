@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from supervisor.broker.model_ids import anthropic_name
 from supervisor.errors import RunError
 
 _MILLION = 1_000_000
+# Bedrock and Vertex AI charge Anthropic's list prices, and this much more within a region.
+_REGIONAL = 1.1
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Tokens:
         return self.input + self.cache_read + self.cache_write
 
 
-def cost(model: str, tokens: Tokens) -> float:
+def cost(model: str, tokens: Tokens, *, regional: bool = False) -> float:
     from genai_prices import Usage, calc_price
 
     usage = Usage(
@@ -32,7 +35,8 @@ def cost(model: str, tokens: Tokens) -> float:
         cache_write_1h_tokens=tokens.cache_write_1h,
         output_tokens=tokens.output,
     )
-    return float(calc_price(usage, model_ref=model, provider_id="anthropic").total_price)
+    listed = calc_price(usage, model_ref=anthropic_name(model), provider_id="anthropic")
+    return float(listed.total_price) * (_REGIONAL if regional else 1)
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,11 @@ class Quote:
         return int((usd - self.prompt_usd) // self.output_token_usd)
 
 
-def quote(model: str, prompt_tokens: int) -> Quote:
+def quote(model: str, prompt_tokens: int, *, regional: bool = False) -> Quote:
     """A cache may have expired, so all of the prompt is priced as a write: the dearest kind."""
-    prompt = cost(model, Tokens(cache_write=prompt_tokens))
+    prompt = cost(model, Tokens(cache_write=prompt_tokens), regional=regional)
     # A long prompt can raise the price of the output too.
-    with_output = cost(model, Tokens(cache_write=prompt_tokens, output=_MILLION))
+    with_output = cost(model, Tokens(cache_write=prompt_tokens, output=_MILLION), regional=regional)
     return Quote(prompt, (with_output - prompt) / _MILLION)
 
 

@@ -15,12 +15,8 @@ from supervisor.broker.failures import (
     TransientError,
     full_context,
 )
+from supervisor.sign_in import Route
 
-_KEYS = {
-    "api_key": ("ANTHROPIC_API_KEY", "check it at platform.claude.com"),
-    "oauth_token": ("CLAUDE_CODE_OAUTH_TOKEN", "make a new one with `claude setup-token`"),
-    "login": ("your Claude Code login", "sign in again with `claude`, or set ANTHROPIC_API_KEY"),
-}
 # A limit that the user set and an empty balance arrive as 400, and the organisation's as 429.
 _SPEND_LIMIT = re.compile(
     r"usage limits|credit balance is too low|_spend_limit_reached|budget_exceeded", re.IGNORECASE
@@ -28,36 +24,45 @@ _SPEND_LIMIT = re.compile(
 FULL_CONTEXT = re.compile(
     r"(prompt|input) is too long|exceeds? (the )?context (limit|window)", re.IGNORECASE
 )
+_WORKSPACE = re.compile(r"anthropic-workspace-id|^workspace .* not found", re.IGNORECASE)
 _PAGE_CHARACTERS = 20_000
 
 
-def failure_for(status: int, headers: Mapping[str, str], body: str, key_kind: str) -> Exception:
-    """`body` is already free of the key."""
+def failure_for(status: int, headers: Mapping[str, str], body: str, route: Route) -> Exception:
+    """`body` is already free of secrets."""
     said = what_it_says(body)
-    name, advice = _KEYS[key_kind]
+    answer = f"{status}: {said}"
     if status == 403 and is_web_page(body):
         return ClaudeDownError(
-            f"A firewall or proxy blocked the call to Claude ({status}: {said}): "
-            "ask whoever runs it, or run from another network."
+            f"A firewall or proxy blocked the call to Claude ({answer}): "
+            "ask whoever runs it, or run from another network.",
+            status,
         )
     if status in (401, 403):
-        return KeyRefusedError(f"Anthropic refused {name} ({status}: {said}): {advice}.")
+        return KeyRefusedError(
+            f"{route.service} refused {route.credential} ({answer}): {route.advice}.", status
+        )
     if status == 402 or (status in (400, 429) and _SPEND_LIMIT.search(body)):
         return KeyRefusedError(
-            f"Anthropic will bill no more to {name} ({status}: {said}): "
+            f"{route.service} will bill no more to {route.credential} ({answer}): "
             "add credit, or raise its spend limit."
         )
+    if status in (400, 404) and _WORKSPACE.search(said):
+        return KeyRefusedError(
+            f"{route.service} needs to know which workspace to bill ({answer}): set "
+            "ANTHROPIC_WORKSPACE_ID to the id of one that the key may use, from the Claude Console."
+        )
     if may_pass(status, headers):
-        return TransientError(f"{status}: {said}", retry_after(headers))
+        return TransientError(answer, retry_after(headers), status=status)
     if status in (400, 413):
-        problem = Problem(f"Anthropic rejected a request with {status}: {said}")
+        problem = Problem(f"a request was rejected with {answer}")
         if FULL_CONTEXT.search(said):
             problem = full_context(said)
         return RejectedError(status, body.encode(), problem)
     advice = "run again later"
     if status < 400 or status == 404:
-        advice = "check the model's name and ANTHROPIC_BASE_URL"
-    return ClaudeDownError(f"Claude is unavailable ({status}: {said}): {advice}.")
+        advice = f"check the model's name and {route.address}"
+    return ClaudeDownError(f"Claude is unavailable ({answer}): {advice}.", status)
 
 
 def may_pass(status: int, headers: Mapping[str, str]) -> bool:
@@ -86,7 +91,12 @@ def what_it_says(body: str) -> str:
         words = html.unescape(title[1] if title else re.sub(r"<[^<>]*>", " ", page))
         return f'a web page, "{" ".join(words.split()):.200}"'
     try:
-        message = str(json.loads(body)["error"]["message"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        message = body
+        parsed = json.loads(body)
+    except (ValueError, RecursionError):
+        parsed = None
+    match parsed:  # As Anthropic, Vertex AI and AWS each send it.
+        case {"error": {"message": said}} | [{"error": {"message": said}}] | {"message": said}:
+            message = str(said)
+        case _:
+            message = body
     return " ".join(message.split())[:300].rstrip(".") or "no reason given"

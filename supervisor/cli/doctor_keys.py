@@ -1,40 +1,36 @@
 """Tries the keys with calls that are free."""
 
+import contextlib
 from collections.abc import Sequence
 
+from supervisor.broker.account import Account
+from supervisor.broker.failures import TransientError
+from supervisor.broker.statuses import is_web_page
+from supervisor.broker.trial import try_sign_in
 from supervisor.errors import RunError
 from supervisor.keys import Keys
+from supervisor.sign_in import NO_SIGN_IN
 
 _SECONDS = 15
 
 
 async def try_claude(keys: Keys, models: Sequence[str]) -> str:
     if keys.claude is None:
-        raise RunError(
-            "There is no key: set ANTHROPIC_API_KEY in the environment or in .env.local. "
-            "(`agent-gate check` needs none.)"
-        )
-    if keys.claude.kind != "api_key":
+        raise RunError(f"{NO_SIGN_IN} (`agent-gate check` needs none.)")
+    route = keys.claude.route
+    if keys.claude.is_subscription:
         found = "Your own login" if keys.claude.kind == "login" else "An OAuth token"
         return f"{found} is found, but not tried: only Claude Code itself may send it."
-    import anthropic
-
-    secret = keys.claude.secret.get_secret_value()
-    async with anthropic.AsyncAnthropic(
-        api_key=secret, base_url=keys.anthropic_url, timeout=_SECONDS, max_retries=0
-    ) as client:
-        for model in models:
-            try:
-                await client.messages.count_tokens(
-                    model=model, messages=[{"role": "user", "content": "Hello"}]
-                )
-            except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
-                raise RunError("Anthropic refused ANTHROPIC_API_KEY: copy it again.") from None
-            except anthropic.NotFoundError:
-                raise RunError(f"This key has no model {model}: choose another.") from None
-            except (anthropic.APIError, ValueError) as error:
-                raise _no_answer("Anthropic", error) from None
-    return "The API key works with each model."
+    account = Account(keys.anthropic_url, keys.claude, cap_usd=0, on_spend=lambda _: None)
+    async with contextlib.aclosing(account):
+        try:
+            await try_sign_in(account, models)
+        except TransientError as failure:
+            raise RunError(
+                f"{route.service} gave no proper answer ({failure}): "
+                f"check the network and {route.address}, or try later."
+            ) from None
+    return f"{route.service} accepts {route.credential}."
 
 
 async def try_jev(keys: Keys) -> str:
@@ -51,15 +47,16 @@ async def try_jev(keys: Keys) -> str:
         try:
             await client.models.list()
         except TypeSafeError as error:
-            if getattr(error, "status", None) in (401, 403):
+            status, body = getattr(error, "status", None), getattr(error, "body", None)
+            if status == 403 and is_web_page(str(body)):
+                raise RunError(
+                    "A firewall or proxy blocked the call to TypeSafe: run from another network."
+                ) from None
+            if status in (401, 403):
                 raise RunError("TypeSafe refused TYPESAFE_API_KEY: copy it again.") from None
-            raise _no_answer("TypeSafe", error) from None
+            # Not the error's text: a gateway may quote the request's headers in it.
+            raise RunError(
+                f"TypeSafe gave no proper answer ({type(error).__name__}): "
+                "check the network and TYPESAFE_BASE_URL, or try later."
+            ) from None
     return "TypeSafe accepts the key."
-
-
-def _no_answer(service: str, error: Exception) -> RunError:
-    # Not the error's text: a gateway may quote the request's headers in it.
-    return RunError(
-        f"{service} gave no proper answer ({type(error).__name__}): check the network and "
-        f"{service.upper()}_BASE_URL, or try later."
-    )

@@ -74,7 +74,7 @@ class Exchange(BaseHTTPRequestHandler):
 
     def do_POST(self):
         started = time.monotonic()
-        raw = self.rfile.read(int(self.headers.get("content-length", 0)))
+        raw = self.raw = self.rfile.read(int(self.headers.get("content-length", 0)))
         try:
             body = json.loads(raw)
         except ValueError:

@@ -28,8 +28,8 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def claude_key():
-    key = local_keys().claude
+def claude_key(**options):
+    key = local_keys(**options).claude
     return key and (key.kind, key.secret.get_secret_value())
 
 
@@ -63,7 +63,7 @@ def test_the_limit_on_an_issue_is_stated(folder):
 def test_the_order_of_keys(folder, monkeypatch):
     assert claude_key() is None
     write_login(folder, 3600)
-    assert claude_key() == ("login", "made-up-login")
+    assert claude_key() is None
     monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "token")
     assert claude_key() == ("oauth_token", "token")
     (folder / ".env").write_text("ANTHROPIC_API_KEY=third")
@@ -73,24 +73,39 @@ def test_the_order_of_keys(folder, monkeypatch):
     assert claude_key() == ("api_key", "second")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "first")
     assert claude_key() == ("api_key", "first")
+    assert claude_key(use_login=True) == ("login", "made-up-login")
+
+
+def test_the_login_is_sent_to_anthropic_alone(folder, monkeypatch):
+    with pytest.raises(RunError, match="holds no Claude Code login"):
+        local_keys(use_login=True)
+    write_login(folder, 3600)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://api.anthropic.com/")
+    assert claude_key(use_login=True) == ("login", "made-up-login")
+    for address in "http://api.anthropic.com", "https://api.anthropic.com.example.invalid":
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", address)
+        assert claude_key() is None
+        with pytest.raises(RunError, match="sent to Anthropic alone"):
+            local_keys(use_login=True)
 
 
 def test_no_file_can_redirect_a_key_or_borrow_a_variable(folder, monkeypatch):
     monkeypatch.setenv("PRIVATE", "made-up-private")
     (folder / ".env").write_text(
         "ANTHROPIC_BASE_URL=http://a.invalid\nTYPESAFE_BASE_URL=http://a.invalid\n"
-        "TYPESAFE_API_KEY=${PRIVATE}\n"
+        "TYPESAFE_API_KEY=${PRIVATE}\nCLAUDE_CODE_USE_BEDROCK=1\nANTHROPIC_AUTH_TOKEN=theirs\n"
     )
     keys = local_keys()
     assert keys.anthropic_url == "https://api.anthropic.com"
     assert keys.typesafe_url == "https://api.typesafe.ai"
+    assert keys.claude is None
     assert keys.values() == ["${PRIVATE}"]
 
 
 def test_an_expired_login_is_never_refreshed(folder):
     write_login(folder, -1)
     with pytest.raises(RunError, match="has expired"):
-        local_keys()
+        local_keys(use_login=True)
 
 
 def test_a_key_that_would_break_a_header_is_refused_unquoted(folder):

@@ -129,3 +129,16 @@ async def test_a_call_that_is_cancelled_is_charged_its_worst_case():
                 nursery.cancel_scope.cancel()
             assert spent(account) == 0
         assert spent(account) >= api.bill_usd > 0.16
+
+
+async def test_a_last_turn_may_pass_the_fixers_share_but_not_the_cap():
+    with Anthropic(greedy=True) as api:
+        async with open_account(api, 0.5) as account, open_agent(account) as fixer:
+            await fixer.talk_until_stopped()
+            calls = len(api.requests)
+            with fixer.broker.turn(SONNET) as fixer.turn:
+                fixer.turn.is_last, fixer.turn.most_output = True, 2000
+                await fixer.talk_until_stopped()
+    assert api.requests[calls].body["max_tokens"] == 2000
+    assert 0.85 * 0.5 < api.bill_usd <= 0.5
+    assert fixer.broker.context_tokens > 3000

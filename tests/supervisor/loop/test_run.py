@@ -146,15 +146,21 @@ def test_a_fixer_out_of_turns_can_still_pass(project):
     assert result.expect("passed").record["history"][0]["fixer_stop"] == "turns"
 
 
-def test_with_only_a_login_claude_judges_a_200_kb_issue(project):
+def test_a_login_is_never_used_unasked(project):
     login = {"accessToken": Anthropic.oauth_token, "expiresAt": (time.time() + 3600) * 1000}
     project.write({".claude/.credentials.json": json.dumps({"claudeAiOauth": login})}, project.home)
+    result = project.run(env={"ANTHROPIC_API_KEY": ""}).expect("error", "no key for Claude")
+    assert result.api.requests == result.api.counts == []
+
+
+def test_with_only_an_oauth_token_claude_judges_a_200_kb_issue(project):
+    token = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": Anthropic.oauth_token}
     project.issue.write_text("# Long\n" + "A line of some log.\n" * 10_000 + "The last words.")
     api = Anthropic(a_round(GOOD_CHANGE), judge={"risk": {"2": 1}})
-    result = project.run(api=api, jev=False, env={"ANTHROPIC_API_KEY": ""}).expect("passed")
+    result = project.run(api=api, jev=False, env=token).expect("passed")
 
     notes = " ".join(result.record["notes"])
-    assert all(words in notes for words in ("own Claude Code login", "uncalibrated", "its head"))
+    assert all(words in notes for words in ("uncalibrated", "its head"))
     assert result.record["high_risk"]
     assert api.prompts("fixer")[0].count("A line of some log.") == 10_000
     assert "The last words." in api.prompts("judge")[0]
