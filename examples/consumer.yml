@@ -20,6 +20,7 @@ jobs:
   agent:
     uses: OWNER/agent-gate-loop/.github/workflows/agent.yml@COMMIT
     permissions:
+      actions: read # To give the fixer the logs of red CI.
       contents: write # To push the branch.
       issues: write # To comment.
       pull-requests: write # To open and label the pull request.

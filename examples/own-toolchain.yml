@@ -20,6 +20,7 @@ jobs:
       group: agent-gate-${{ github.event.issue.number }}
       queue: max
     permissions:
+      actions: read # To give the fixer the logs of red CI.
       contents: write # To push the branch.
       issues: write # To comment.
       pull-requests: write # To open and label the pull request.

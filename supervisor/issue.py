@@ -20,6 +20,7 @@ class Issue:
     body: str
     # What people with write access added: their comments and reviews, oldest first.
     guidance: str = ""
+    number: int | None = None  # On GitHub.
     images: tuple[Image, ...] = ()
     # The end of each failed CI job's log, for the commit that the run goes on from.
     failed_ci: str = ""

@@ -14,7 +14,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.rules_block import StateBlock
-from markdown_it.rules_block.table import escapedSplit
+from markdown_it.rules_block.table import escapedSplit, table
 from markdown_it.token import Token
 
 from supervisor.errors import RunError
@@ -92,9 +92,13 @@ def _tag(found: re.Match[str]) -> Tag:
 def _render(markdown: str) -> str:
     parser = MarkdownIt("commonmark", {"inline_definitions": True}, renderer_cls=_Renderer)
     # Emphasis hides nothing, and reading it would turn __init__ into init.
-    parser.enable("table").disable("emphasis")
-    parser.block.ruler.before("table", "size", _refuse_if_too_large)
-    parser.block.ruler.before("reference", "footnote", _footnote, {"alt": ["paragraph"]})
+    parser.disable("emphasis")
+    parser.validateLink = lambda url: True  # type: ignore[method-assign]  # Or its title is text.
+    rules = parser.block.ruler
+    rules.before("code", "size", _refuse_if_too_large)
+    rules.before("reference", "footnote", _footnote, {"alt": ["paragraph", "blockquote"]})
+    # The parser's own place for tables is first, where one could start inside a comment.
+    rules.before("lheading", "late_table", table, {"alt": ["paragraph", "reference"]})
     return str(parser.render(markdown, {"lines": re.split(r"\r\n?|\n", markdown)}))
 
 

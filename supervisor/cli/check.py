@@ -30,6 +30,8 @@ _THE_FIXERS = ("max_rounds", "fixer_model")
 @click.option(
     "--uncommitted", "with_work", is_flag=True, help="Gate the work tree, and leave it as it is."
 )
+@click.option("--pr", metavar="N|URL", help="Gate this pull request on GitHub.")
+@click.option("--issue", "on_github", metavar="N|URL", help="The issue to judge it by, on GitHub.")
 @options.issue_file
 @options.settings(hidden=_THE_FIXERS)
 @options.as_json
@@ -39,6 +41,8 @@ def check(
     base: str | None,
     head: str,
     with_work: bool,
+    pr: str | None,
+    on_github: str | None,
     issue_file: Path | None,
     as_json: bool,
     verbose: bool,
@@ -53,17 +57,32 @@ def check(
     Examples:
       agent-gate check
       agent-gate check --uncommitted
+      agent-gate check --pr 123
       agent-gate check --base main --head their-branch --setup "npm ci" --check "npm test"
     """
     from supervisor.loop.check import check_change
 
     if with_work and head != "HEAD":
         raise click.UsageError("--uncommitted gates the work tree, so leave out --head")
-    issue = read_issue(issue_file) if issue_file else None
-    keys = local_keys() if issue else keys_from(os.environ)
+    if pr and (with_work or base or head != "HEAD"):
+        raise click.UsageError(
+            "--pr names the change, so leave out --base, --head and --uncommitted"
+        )
+    if on_github and issue_file:
+        raise click.UsageError("Give --issue or --issue-file, not both")
+    keys = local_keys() if issue_file or on_github or pr else keys_from(os.environ)
 
     async def prepare(scratch: Scratch) -> Job | Record:
+        nonlocal head, base
+        issue = read_issue(issue_file) if issue_file else None
         checkout = await Checkout.open(repo)
+        if on_github or pr:
+            from supervisor.github.local import fetch_issue, fetch_pull
+
+            if on_github:
+                issue = await fetch_issue(checkout, on_github, keys.github)
+            if pr:
+                head, base = await fetch_pull(checkout, pr, keys.github)
         change, notes = await _work_tree(checkout, scratch) if with_work else (head, ())
         span = await checkout.span(change, base or await checkout.default_branch())
         chosen = await read_settings(flags, checkout, span)

@@ -13,7 +13,7 @@ from supervisor.cli.past_runs import PastRun, past_runs
 from supervisor.errors import RunError
 from supervisor.issue import Issue, read_issue
 from supervisor.keys import local_keys
-from supervisor.loop.job import Job
+from supervisor.loop.job import Job, Loop
 from supervisor.project.reader import read_settings
 from supervisor.scratch import Scratch
 from supervisor.trees.checkout import Checkout
@@ -21,21 +21,25 @@ from supervisor.trees.checkout import Checkout
 
 @click.command(epilog=options.EXIT_CODES_HELP)
 @options.repo
+@click.option("--issue", "on_github", metavar="N|URL", help="The issue to resolve, on GitHub.")
 @options.issue_file
 @click.option(
     "--continue", "branch", metavar="BRANCH", help="Go on from an earlier run, with its issue."
 )
 @click.option("--guidance", metavar="TEXT", help="Your own instructions, beside the issue.")
 @click.option("--base", metavar="REF", help="Gate all that is not in this; by default, new work.")
+@click.option("--open-pr", is_flag=True, help="Push the work, and open its pull request.")
 @options.settings()
 @options.as_json
 @options.verbose
 def run(
     repo: Path,
+    on_github: str | None,
     issue_file: Path | None,
     branch: str | None,
     guidance: str | None,
     base: str | None,
+    open_pr: bool,
     as_json: bool,
     verbose: bool,
     **flags: Any,
@@ -50,18 +54,39 @@ def run(
 
     \b
     Examples:
+      agent-gate run --issue 7 --open-pr
       agent-gate run --issue-file issue.md
       agent-gate run --issue-file issue.md --setup "npm ci" --check "npm test" --max-cost-usd 1
       agent-gate run --continue agent/add-subtracts --guidance "Keep the old signature."
     """
     from supervisor.loop.run import run_loop
 
-    if not (issue_file or branch):
-        raise click.UsageError("Name the issue with --issue-file, or a branch with --continue")
+    if on_github and issue_file:
+        raise click.UsageError("Give --issue or --issue-file, not both")
+    if not (on_github or issue_file) and (open_pr or not branch):
+        other = "" if open_pr else ", or a branch with --continue"
+        raise click.UsageError(f"Name the issue with --issue or --issue-file{other}")
+    if open_pr and base:
+        raise click.UsageError("--open-pr gates against the default branch, so leave out --base")
     keys = local_keys()
+    loop: Loop = run_loop
 
     async def prepare(scratch: Scratch) -> Job:
+        nonlocal loop, base
         checkout = await Checkout.open(repo)
+        issue = read_issue(issue_file) if issue_file else None
+        if open_pr and (source := issue or on_github):
+            from supervisor.github.local import find_destination
+
+            head = await checkout.commit(branch or "HEAD")
+            found = await find_destination(
+                checkout, source, keys.github, head, continues=bool(branch)
+            )
+            issue, base, loop = found.plan.issue, found.plan.base, found.after(loop)
+        elif on_github:
+            from supervisor.github.local import fetch_issue
+
+            issue = await fetch_issue(checkout, on_github, keys.github)
         span = await checkout.span(branch or "HEAD", base)
         if branch and span.head == span.base:
             raise RunError(
@@ -69,7 +94,7 @@ def run(
                 "with --base what it is to be merged into."
             )
         earlier = _latest_run_on(branch, checkout.root) if branch else None
-        issue = read_issue(issue_file) if issue_file else _issue_of(earlier)
+        issue = issue or _issue_of(earlier)
         if guidance and guidance.strip():
             issue = replace(issue, guidance=f"{issue.guidance}\n\n{guidance}".strip())
         chosen = await read_settings(flags, checkout, span)
@@ -80,7 +105,7 @@ def run(
             verbose=verbose,
         )
 
-    return trio.run(attend, run_loop, prepare, as_json)
+    return trio.run(attend, lambda *args: loop(*args), prepare, as_json)
 
 
 def _latest_run_on(branch: str, root: Path) -> PastRun | None:
@@ -90,6 +115,8 @@ def _latest_run_on(branch: str, root: Path) -> PastRun | None:
 
 def _issue_of(earlier: PastRun | None) -> Issue:
     if earlier is None or not earlier.issue:
-        raise RunError("No record here holds that branch's issue: name it with --issue-file.")
+        raise RunError(
+            "No record here holds that branch's issue: name it with --issue or --issue-file."
+        )
     title, _, body = earlier.issue.removeprefix("# ").partition("\n")
     return Issue(title, body.strip("\n"))

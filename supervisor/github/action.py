@@ -1,6 +1,7 @@
-"""`agent-gate action`: event, permission, plan, loop, pull request."""
+"""`agent-gate action`: a run that ends in a pull request, or the gate alone on one."""
 
 import contextlib
+import os
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,19 +13,31 @@ from supervisor.github.api import GitHub, open_github
 from supervisor.github.artifact import Artifact
 from supervisor.github.cancellation import Cancellation, watch_cancellation
 from supervisor.github.comment import RunComment
+from supervisor.github.gate import GateOutcome, prepare_gate, run_gate
 from supervisor.github.guidance import can_write
+from supervisor.github.inputs import given_settings, job_from_inputs
 from supervisor.github.outcome import Outcome
 from supervisor.github.plan import make_plan
 from supervisor.github.publish import publish
 from supervisor.github.pull_request import remove_label
 from supervisor.github.remote import open_remote
 from supervisor.github.runner import Runner, given, log
-from supervisor.github.trigger import RUN_LABEL, Skipped, Trigger, read_event, trigger_of
+from supervisor.github.trigger import (
+    GATE_EVENT,
+    RUN_LABEL,
+    Skipped,
+    Trigger,
+    read_event,
+    trigger_of,
+)
 from supervisor.keys import Keys, keys_from
-from supervisor.loop.job import Job, Loop
+from supervisor.loop.check import check_change
+from supervisor.loop.job import Loop
 from supervisor.loop.run import run_loop
+from supervisor.project.reader import parse_given
+from supervisor.report.record import Record
 from supervisor.scratch import Scratch, open_scratch
-from supervisor.settings import KEY_NAMES, Settings, parse_settings
+from supervisor.settings import KEY_NAMES
 
 # From the first signal of a cancelled job, which is killed after ten.
 _SECONDS_TO_PUBLISH = 7.5
@@ -32,28 +45,42 @@ _SECONDS_TO_COMMENT = 9
 
 
 def main() -> int:
-    return trio.run(run_action, run_loop)
+    return trio.run(run_action, check_change if is_gate() else run_loop)
+
+
+def is_gate() -> bool:
+    return os.environ.get("GITHUB_EVENT_NAME") == GATE_EVENT
 
 
 async def run_action(loop: Loop) -> int:
-    outcome = Outcome()
+    outcome = GateOutcome(Record(command="check")) if is_gate() else Outcome()
     async with watch_cancellation() as cancellation, contextlib.AsyncExitStack() as at_the_end:
         with _noting_failure(outcome):
             runner = Runner.from_environment()
             outcome.run_url = runner.run_url
-            trigger = trigger_of(runner.event_name, read_event(runner))
+            event = read_event(runner)
             keys = keys_from({name: given(name) or "" for name in KEY_NAMES})
             if keys.github is None:
                 raise RunError("`github_token` is empty: leave it out to use the job's own token.")
             scratch = await at_the_end.enter_async_context(open_scratch())
             async with open_github(runner.location, keys.github) as github:
-                request = _Request(runner, trigger, keys, github, scratch, cancellation, outcome)
-                await request.answer(loop)
+                if isinstance(outcome, GateOutcome):
+                    async with cancellation.allows(0, "start"):
+                        job = await prepare_gate(github, runner, event, keys, outcome)
+                    await run_gate(loop, job, runner, scratch, cancellation.interrupt, outcome)
+                else:
+                    trigger = trigger_of(runner.event_name, event)
+                    request = _Request(
+                        runner, trigger, keys, github, scratch, cancellation, outcome
+                    )
+                    await request.answer(loop)
         return outcome.conclude()
 
 
 @dataclass(frozen=True)
 class _Request:
+    """Someone's request for a run, from its permission check to its last comment."""
+
     runner: Runner
     trigger: Trigger
     keys: Keys
@@ -79,7 +106,7 @@ class _Request:
 
     async def _work(self, loop: Loop, comment: RunComment) -> None:
         runner, github, outcome = self.runner, self.github, self.outcome
-        settings = parse_settings({name: given(name) for name in Settings.model_fields})
+        parse_given(given_settings())  # A mistyped input need not wait for the fetch.
         if self.keys.claude is None:
             raise RunError(
                 "No Claude key was given: add the secret ANTHROPIC_API_KEY in "
@@ -88,8 +115,10 @@ class _Request:
         async with open_remote(github, runner.workspace, runner.temp) as remote:
             async with self.cancellation.allows(0, "start"):
                 plan = await make_plan(github, remote, self.trigger)
-            outcome.artifact = artifact = Artifact(runner, plan.number)
-            job = Job(runner.workspace, settings, self.keys, plan.issue, plan.start, plan.base)
+                job = await job_from_inputs(
+                    runner.workspace, self.keys, plan.issue, plan.start, plan.base
+                )
+            outcome.artifact = artifact = Artifact(runner, str(plan.issue.number))
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(comment.keep_current)
                 outcome.record = await loop(job, self.scratch, comment, self.cancellation.interrupt)

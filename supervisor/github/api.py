@@ -20,11 +20,12 @@ _ATTEMPTS = 4
 _LONGEST_WAIT = 120
 _MOST_PAGES = 100
 _AFTER_AN_OUTAGE = "check GitHub's status page and the runner's network, then run again"
+_TOKEN = "GITHUB_TOKEN, or the Action's `github_token`"
 _ADVICE = {
     301: "the repository has moved, so use its new name",
-    401: "renew the token that `github_token` is given",
+    401: f"renew the token ({_TOKEN})",
     403: "give the job, or its token, write access to `contents`, `issues` and `pull-requests`",
-    404: "check that it exists, and that `github_token` may see this repository",
+    404: f"check that it exists, and that the token ({_TOKEN}) may see it if it is private",
 }
 
 
@@ -134,7 +135,7 @@ class GitHub:
         *,
         redirects: bool = False,
     ) -> httpx.Response:
-        what = span(f"{method} {url.removeprefix(self._root).partition('?')[0]}")
+        what = span(f"{method} {url.removeprefix(self._root).partition('?')[0] or url}")
         try:
             response = await self._client.request(method, url, json=body, headers=headers)
         except httpx.HTTPError as error:
@@ -166,10 +167,10 @@ def _refusal(what: str, response: httpx.Response) -> GitHubError:
     if status == 429 or (status == 403 and (asked or spent or "rate limit" in said.lower())):
         reset = _whole_number(response, "x-ratelimit-reset")
         until_reset = max(1, reset - time.time()) if spent and reset else 60
+        has_token = "authorization" in response.request.headers
         wait = until_reset if asked is None else asked
-        message = (
-            f"GitHub's rate limit stopped {what}: run again in {wait // 60 + 1:.0f} min, "
-            "or run fewer issues at once."
+        message = f"GitHub's rate limit stopped {what}: run again in {wait // 60 + 1:.0f} min, " + (
+            "or run fewer issues at once." if has_token else "or set GITHUB_TOKEN."
         )
         return GitHubError(message, status, said, wait)
     if status >= 500:

@@ -16,8 +16,8 @@ from supervisor.trees import lfs
 class Artifact:
     """One run's folder, made and announced to the runner at once."""
 
-    def __init__(self, runner: Runner, number: int) -> None:
-        self._folder = Path(tempfile.mkdtemp(prefix=f"agent-gate-{number}-", dir=runner.temp))
+    def __init__(self, runner: Runner, subject: str) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix=f"agent-gate-{subject}-", dir=runner.temp))
         self._bundle = self._folder / "work.bundle"
         self.name = self._folder.name
         # Now, so that it is uploaded even if this process is killed.

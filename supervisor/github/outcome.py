@@ -27,6 +27,7 @@ class Outcome:
 
     record: Record = field(default_factory=lambda: Record(command="run"))
     skipped: str | None = None  # Why.
+    is_local: bool = False  # Run from the command line, where `/agent` may do nothing.
     run_url: str = ""
     artifact: Artifact | None = None
     pushed_to: str | None = None
@@ -43,17 +44,23 @@ class Outcome:
     def add_problem(self, text: str) -> None:
         self.problems.append(Reason("error", runner.mask(text)))
 
+    def final_record(self) -> Record:
+        """The loop's record, turned into an error by any problem outside the loop."""
+        record = self.record
+        if not self.problems:
+            return record
+        verdict = f"Before that, the run had ended as `{record.result}`."
+        ended = [Reason("error", verdict)] if record.result != "error" else []
+        reasons = [*self.problems, *ended, *record.reasons]
+        return record.model_copy(update={"result": "error", "reasons": reasons})
+
     def report(self, limit: int, *, in_pull: bool = False) -> str:
         if self.skipped and not self.problems:
             return f"Skipped. {sentence(self.skipped)}\n"
-        shown = self.record.model_copy(update={"folder": None, "branch": self.pushed_to})
-        if self.problems:
-            verdict = f"Before that, the run had ended as `{shown.result}`."
-            ended = [Reason("error", verdict)] if shown.result != "error" else []
-            shown.result, shown.reasons = "error", [*self.problems, *ended, *shown.reasons]
+        shown = self.final_record().model_copy(update={"folder": None, "branch": self.pushed_to})
         kept = f", with the record and logs in {span(self.artifact.name)}" if self.artifact else ""
         footer = f"\n[The workflow run]({self.run_url}){kept}.\n" if self.run_url else ""
-        return render(shown, limit - len(footer), advice=self._advice(in_pull)) + footer
+        return render(shown, limit - len(footer), advice=self.advice(in_pull)) + footer
 
     def comment(self, limit: int) -> str:
         if self.pull_number is None or self.problems:
@@ -84,13 +91,15 @@ class Outcome:
             runner.annotate_error(reason.text)
         return EXIT_CODES["error"]
 
-    def _advice(self, in_pull: bool) -> str:
+    def advice(self, in_pull: bool) -> str:
         if self.artifact and self.artifact.holds_commits:
             return (
                 "The work was not pushed, but it is kept. Download the artifact "
                 f"{span(self.artifact.name)} from the workflow run, then run `git fetch origin` "
                 "and `git fetch work.bundle HEAD:agent-work` in your clone."
             )
+        if self.is_local and self.result != "passed":
+            return "Settle the points above, by hand or with `agent-gate run --continue`."
         if in_pull or self.pull_number:
             return _WITH_A_PULL[self.result]
         if self.pushed_to:

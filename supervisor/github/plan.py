@@ -22,7 +22,6 @@ _AGENT_BRANCH = re.compile(r"agent/issue-([1-9][0-9]*)(-[1-9][0-9]*)?")
 class Plan:
     """Everything about a run that is settled before the loop starts."""
 
-    number: int  # The issue's.
     issue: Issue
     mark: str  # The first line of the pull request's body.
     default_branch: str
@@ -56,9 +55,9 @@ async def make_plan(github: GitHub, remote: Remote, trigger: Trigger) -> Plan:
     base = await remote.fetch_branch(default)
     await remote.complete_checkout(default, base)
     start = await remote.fetch_branch(branch) if pull else base
-    await require_pushable(github, remote, branch, start, is_new=pull is None)
+    await require_pushable(github, remote, branch, start, is_new=pull is None, signs=True)
     issue = await read_task(github, thread, pull, trigger)
-    return Plan(thread.number, issue, await issue_mark(thread), default, base, start, branch, pull)
+    return Plan(issue, await issue_mark(thread), default, base, start, branch, pull)
 
 
 def wrong_base(pull: Pull) -> str:

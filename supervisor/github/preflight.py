@@ -25,15 +25,15 @@ _STOPS_AN_UPDATE = {
 
 
 async def require_pushable(
-    github: GitHub, remote: Remote, branch: str, start: str, *, is_new: bool
+    github: GitHub, remote: Remote, branch: str, start: str, *, is_new: bool, signs: bool
 ) -> None:
     await remote.try_push(start, branch)
     for rule in await _rules(github, branch):
         demand = _unmet_demand(rule, branch, is_new=is_new)
-        if rule.type == "required_signatures" and not await can_sign(github, remote, start):
-            demand = (
-                "requires signed commits, which GitHub makes only for a job's or an App's token"
-            )
+        if rule.type == "required_signatures" and not (
+            signs and await can_sign(github, remote, start)
+        ):
+            demand = "requires signed commits, which takes the Action and a job's or an App's token"
         if demand and not await _may_bypass(github, rule):
             raise RunError(
                 f"The branch {span(branch)} could not be pushed, because a ruleset {demand} "

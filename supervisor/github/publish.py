@@ -1,6 +1,7 @@
 """From the loop's record to a branch and a pull request, keeping the work safe at each step."""
 
 import functools
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import trio
@@ -39,15 +40,29 @@ async def publish(
     gated = record.history and record.result in ("passed", "escalated", "failed")
     if not (head or (plan.pull and gated)):
         return  # There is nothing new to say of a pull request, so the comment has the report.
+    signer = functools.partial(_signed, github, remote, plan.start, record=record, hurry=hurry)
+    await push_and_report(github, remote, plan, outcome, head, signer)
+
+
+async def push_and_report(
+    github: GitHub,
+    remote: Remote,
+    plan: Plan,
+    outcome: Outcome,
+    head: str | None,
+    signer: Callable[[str], Awaitable[str]] | None = None,
+) -> None:
+    """`head` is the last new commit, if there is one. `outcome` shows how far this got."""
+    record = outcome.record
     pull = await prepare_for_push(github, plan.pull, record) if plan.pull else None
-    if head:
-        head = await _signed(github, remote, plan.start, head, record, hurry)
+    if head and signer:
+        head = await signer(head)
     # With no new commit this sends nothing, but still fails if the branch has moved on.
     await remote.push(head or plan.start, plan.branch, plan.start, is_new=pull is None)
     outcome.pushed_to = plan.branch
-    if head:
-        artifact.drop_commits()
-        artifact.update_record(record)
+    if head and outcome.artifact:
+        outcome.artifact.drop_commits()
+        outcome.artifact.update_record(record)
     outcome.pull_number = pull.number if pull else None
     report = functools.partial(outcome.report, in_pull=True)
     pull = await write_pull(github, plan, pull, record, report)

@@ -31,7 +31,8 @@ async def write_pull(
     github: GitHub, plan: Plan, pull: Pull | None, record: Record, report: Callable[[int], str]
 ) -> Pull:
     async def write(room: int) -> Pull:
-        body = f"{plan.mark}\n\n{report(room)}\nCloses #{plan.number}\n"
+        closes = f"\nCloses #{plan.issue.number}\n" if plan.issue.number else ""
+        body = f"{plan.mark}\n\n{report(room)}{closes}"
         if pull is None:
             return await _create(github, plan, body, draft=_is_draft(record))
         return await _edit(github, pull, body)

@@ -17,6 +17,7 @@ from supervisor.github.api import GitHub, GitHubError, with_retries
 from supervisor.github.location import Location
 from supervisor.github.runner import log
 from supervisor.report.text import span
+from supervisor.trees import partial_clone
 from supervisor.trees.git import Git, GitError
 
 _NETWORK_SETTINGS = re.compile(r"(?i:(https?|all|no)_proxy)|(GIT_SSL_CA|SSL_CERT_)[A-Z]+")
@@ -28,9 +29,9 @@ _TRANSIENT = re.compile(
 _WORKFLOW_REFUSAL = "create or update workflow"
 _ADVICE = {
     "stale info|fetch first|non-fast-forward|cannot lock ref": (
-        "someone else moved the branch during the run, so comment `/agent` to go on from their work"
+        "someone else moved the branch during the run, so run again to go on from their work"
     ),
-    _WORKFLOW_REFUSAL: "give `github_token` a token that may edit workflows",
+    _WORKFLOW_REFUSAL: "use a token that may edit workflows",
     "GH008": "push the branch and its Git LFS files yourself",
     "GH006|GH013|declined": "let the repository's rules accept this push under `agent/`",
     "error: 40[134]|not found|denied|could not read Username|Authentication failed": (
@@ -78,9 +79,7 @@ class Remote:
             self._url,
             *(f"+{commit}:refs/fetched/{commit}" for commit in commits),
         )
-        if shallow.exists():
-            shutil.copyfile(shallow, self.checkout / "shallow")
-        else:
+        if whole_history and not shallow.exists():
             (self.checkout / "shallow").unlink(missing_ok=True)
 
     async def complete_checkout(self, branch: str, tip: str) -> None:
@@ -171,7 +170,9 @@ class Remote:
 
 
 @contextlib.asynccontextmanager
-async def open_remote(github: GitHub, workspace: Path, temp: Path) -> AsyncIterator[Remote]:
+async def open_remote(
+    github: GitHub, workspace: Path, temp: Path | None = None
+) -> AsyncIterator[Remote]:
     found = None
     if (workspace / ".git").exists():
         ask = ("rev-parse", "--path-format=absolute", "--git-common-dir", "HEAD")
@@ -189,7 +190,9 @@ async def open_remote(github: GitHub, workspace: Path, temp: Path) -> AsyncItera
         with contextlib.suppress(FileNotFoundError):
             shutil.copyfile(Path(checkout, "shallow"), folder / "shallow")
         remote = Remote(github.location, github.token, folder, Path(checkout))
-        await remote.git("update-ref", "refs/checkout", head)  # So that a fetch brings only news.
+        # So that a fetch brings only news. A partial clone lacks files that news would build on.
+        if not partial_clone.is_partial(Path(checkout)):
+            await remote.git("update-ref", "refs/checkout", head)
         yield remote
 
 

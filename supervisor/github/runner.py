@@ -58,6 +58,19 @@ def log(text: str) -> None:
     _write(sys.stderr, f"agent-gate: {one_line(mask(text))}\n")
 
 
+class LoggedProgress:
+    """The loop's `Progress`, as lines in the job's log."""
+
+    def stage(self, name: str, round_number: int) -> None:
+        log(name)
+
+    def spent(self, usd: float) -> None:
+        pass
+
+    def note(self, text: str) -> None:
+        log(text)
+
+
 def print_report(markdown: str) -> None:
     _write(sys.stdout, markdown)
 

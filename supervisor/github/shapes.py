@@ -166,6 +166,15 @@ class WorkflowJob(Shape):
     conclusion: str | None = None
 
 
+class ThreadEvent(Shape):
+    """A step in a thread's history, such as a label being added."""
+
+    id: int
+    event: str
+    actor: User | None = None
+    label: Label | None = None
+
+
 class Event(Shape):
     """The payload of the event that started the workflow."""
 
@@ -175,4 +184,5 @@ class Event(Shape):
     label: Label | None = None
     issue: Thread | None = None
     comment: Comment | None = None
+    pull_request: Pull | None = None
     inputs: dict[str, Any] | None = None

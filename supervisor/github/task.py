@@ -26,6 +26,7 @@ async def read_task(
         _title(thread),
         page.text,
         guidance.text,
+        number=thread.number,
         images=tuple(images.images),
         failed_ci=ci.text,
         notes=(*guidance.notes, *images.notes, *ci.notes),

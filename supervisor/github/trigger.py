@@ -8,6 +8,7 @@ from supervisor.errors import RunError
 from supervisor.github.runner import Runner, given
 from supervisor.github.shapes import Comment, Event, Thread, User
 
+GATE_EVENT = "pull_request"
 RUN_LABEL = "agent:run"
 COMMAND = re.compile(r"\A\s*/agent(\s+|\Z)")
 
@@ -29,7 +30,7 @@ class Trigger:
 
 
 def read_event(runner: Runner) -> Event:
-    if runner.event_name not in ("issues", "issue_comment", "workflow_dispatch"):
+    if runner.event_name not in ("issues", "issue_comment", "workflow_dispatch", GATE_EVENT):
         raise Skipped(f"The event `{runner.event_name}` does not start a run.")
     try:
         return Event.of(json.loads(runner.event_path.read_bytes()))

@@ -1,4 +1,4 @@
-"""A stand-in for GitHub: one repository's API and its git remote, both demanding the token."""
+"""A stand-in for GitHub: one repository's API, its git remote and its stored files."""
 
 import base64
 import json
@@ -97,7 +97,11 @@ class GitHub(StandIn, Rest):
 
     def _git(self, request, exchange, path, query):
         basic = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
-        if exchange.headers.get_all("authorization") != [f"Basic {basic}"]:
+        is_open = self.is_public and "git-receive-pack" not in path + query
+        if exchange.headers.get_all("authorization") not in (
+            [f"Basic {basic}"],
+            None if is_open else [],
+        ):
             return 401, b"", {"www-authenticate": 'Basic realm="GitHub"'}
         if self.read_only and "git-receive-pack" in path + query:
             return 403, b"Write access to repository not granted.", {"content-type": "text/plain"}
@@ -124,7 +128,12 @@ class GitHub(StandIn, Rest):
     def _api(self, request, method, path, url):
         query = dict(parse_qsl(url.query))
         try:
-            if request.headers.get("authorization") != f"Bearer {self.token}":
+            if "authorization" not in request.headers:
+                if not self.is_public:
+                    raise Refused(404, "Not Found")
+                if method != "GET" or path.endswith(("/permission", "/logs")):
+                    raise Refused(401, "Requires authentication")
+            elif request.headers["authorization"] != f"Bearer {self.token}":
                 raise Refused(401, "Bad credentials")
             if request.headers.get("x-github-api-version", "2026-03-10") != "2026-03-10":
                 raise Refused(400, "Unsupported API version")

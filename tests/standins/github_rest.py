@@ -30,6 +30,8 @@ class Rest:
         self.has_drafts = self.may_open_pulls = True
         self.counts_bytes = self.read_only = False
         self.rules, self.bypass = [], "never"  # Of the one ruleset, which covers `agent/**`.
+        self.is_public = False
+        self.events = []
         self.signs = False  # As for a person's token. It is True for a job's or an App's.
         self.runs, self.may_read_actions = [], True
         self._ids = itertools.count(1000)
@@ -69,6 +71,11 @@ class Rest:
         ]
         self.runs.append(run)
 
+    def add_label(self, number, login, name):
+        self._label(self.threads[number], self.labels(number) | {name})
+        event = {"id": next(self._ids), "thread": number, "event": "labeled"}
+        self.events.append(event | {"actor": user(login), "label": {"name": name}})
+
     def labels(self, number):
         return {label["name"] for label in self.threads[number]["labels"]}
 
@@ -82,6 +89,10 @@ class Rest:
         if path.startswith("/actions/") and not self.may_read_actions:
             raise Refused(403, "Resource not accessible by integration")
         match method, *path.split("/")[1:]:
+            case ("GET",):
+                return {"full_name": REPOSITORY, "default_branch": "main"}
+            case "GET", "issues", _, "events":
+                return [event for event in self.events if event["thread"] == number]
             case "GET", "actions", "runs":
                 runs = [run for run in reversed(self.runs) if run["head_sha"] == query["head_sha"]]
                 return {"workflow_runs": runs}

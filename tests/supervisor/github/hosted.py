@@ -68,6 +68,25 @@ class Hosted:
     def dispatched(self, inputs, sender="writer"):
         return self._event("workflow_dispatch", sender, inputs=inputs)
 
+    def proposed(self, files):
+        """A pull request from a fork, whose commits are on no branch here."""
+        pull = self.github.add_pull("patch-1", source="stranger/calc")
+        pull["head"]["sha"] = pull["base"]["sha"]
+        self.pushed(pull, files)
+        return pull
+
+    def pushed(self, pull, files):
+        bare = self.github.bare
+        pull["head"]["sha"] = commit(bare, "incoming", files, pull["head"]["sha"])
+        git(bare, "update-ref", f"refs/pull/{pull['number']}/head", pull["head"]["sha"])
+        git(bare, "update-ref", "-d", "refs/heads/incoming")
+        return self._event("pull_request", "stranger", action="synchronize", pull_request=pull)
+
+    def labelled_pull(self, pull, label, sender="writer"):
+        self.github.add_label(pull["number"], sender, label)
+        fields = {"action": "labeled", "label": {"name": label}, "pull_request": pull}
+        return self._event("pull_request", sender, **fields)
+
     def runner_variables(self, event):
         name, payload = event
         files = {key: self.folder / key for key in ("EVENT_PATH", "OUTPUT", "STEP_SUMMARY")}
@@ -121,7 +140,8 @@ class ScriptedLoop:
     async def __call__(self, job, scratch, progress, interrupt):
         self.job = job
         progress.stage("fixer", 1)
-        record = Record(command="run", result=self.result, title=job.issue.title, cost_usd=0.25)
+        record = Record(command="run", result=self.result, cost_usd=0.25, head=job.head)
+        record.title = job.issue and job.issue.title
         record.base = git(job.repo, "merge-base", job.base, job.head)
         if self.result != "passed":
             record.reasons = [Reason("scripted", f"The reason for {self.result}.")]

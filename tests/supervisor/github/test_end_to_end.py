@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import json
 import os
 import re
 import signal
@@ -31,10 +32,10 @@ def tool_cache(tmp_path_factory):
 
 @pytest.fixture
 def run_job(hosted, tool_cache):
-    def run(event, claude, cancel_when=None):
+    def run(event, claude, cancel_when=None, **given):
         inputs = {name: spec.get("default", "") for name, spec in ACTION["inputs"].items()}
         inputs |= {"checks": CHECK, "github_token": hosted.github.token}
-        inputs |= {"anthropic_api_key": claude.key, "typesafe_api_key": Jev.key}
+        inputs |= {"anthropic_api_key": claude.key, "typesafe_api_key": Jev.key} | given
         context = {f"inputs.{name}": value for name, value in inputs.items()}
         with claude, Jev() as jev:
             job = {"ANTHROPIC_BASE_URL": claude.url, "TYPESAFE_BASE_URL": jev.url}
@@ -138,10 +139,27 @@ def test_a_cancelled_job_publishes_the_work_so_far(hosted, github, run_job):
     assert "Working on it" not in hosted.our_comments()[0]
 
 
-def test_the_keyless_example_gates_a_pull_request(hosted, github, tool_cache):
+def test_the_gate_example_judges_a_fork_with_no_key_and_no_checks_set(hosted, github, run_job):
     example = yaml.safe_load((ROOT / "examples/gate.yml").read_text())
-    script = example["jobs"]["gate"]["steps"][-1]["run"]
-    script = script.replace("--setup 'npm ci' --check 'npm test'", '--check "$CHECK"')
+    assert example["jobs"]["gate"]["steps"][-1] == {"uses": "OWNER/agent-gate-loop@COMMIT"}
+    github.read_only = True
+    commit(github.bare, "main", {".agent-gate.toml": f"checks = [{json.dumps(CHECK)}]\n"})
+    pull = hosted.proposed({"tests/test_sum.py": "from calc import add\nassert add(1, 2) == 3\n"})
+    event = hosted.pushed(pull, {"calc.py": "def add(a, b):\n    return a + b\n"})
+    claude = Anthropic([])
+    step = run_job(event, claude, checks="", anthropic_api_key="", typesafe_api_key="")
+    assert (step.exit_code, step.outputs["result"], claude.requests) == (0, "passed", []), step.log
+    assert step.summary.startswith("## Passed, proven")
+    assert list((step.artifact / "record").glob("*.json"))
+
+
+def test_a_workflow_can_still_install_and_call_check_itself(hosted, github, tool_cache):
+    script = """
+        agent-gate-loop/scripts/install-bubblewrap
+        program=$(agent-gate-loop/scripts/install-action "$RUNNER_TEMP/agent-gate-loop")
+        exec "$program" check --repo project --base "$BASE" --head "$HEAD" \\
+          --check "$CHECK" >"$GITHUB_STEP_SUMMARY"
+    """
     fixed = {"calc.py": "def add(a, b):\n    return a + b\n"}
     head = commit(github.bare, "change", fixed, hosted.tip("main"))
     git(hosted.workspace, "clone", github.bare, "project")

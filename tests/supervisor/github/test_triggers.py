@@ -49,7 +49,7 @@ def test_a_dispatch_without_a_number_says_so(hosted, act, inputs):
     ("inputs", "advice"),
     [
         ({"max_rounds": "0"}, "`max_rounds`"),
-        ({"checks": " "}, "set `checks`"),
+        ({"checks": " "}, "No check is given"),
         ({"anthropic_api_key": ""}, "add the secret ANTHROPIC_API_KEY"),
     ],
 )

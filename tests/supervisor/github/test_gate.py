@@ -1,0 +1,64 @@
+"""The gate alone on `pull_request`, from a fork, with a token that can only read."""
+
+import pytest
+
+from tests.standins.github_git import commit, git
+from tests.supervisor.github.hosted import ScriptedLoop
+
+
+@pytest.fixture
+def pull(hosted, github):
+    github.read_only = True
+    return hosted.proposed({"calc.py": "# Changed.\n"})
+
+
+@pytest.fixture
+def gate(act):
+    def run(event, verdict="escalated", **inputs):
+        loop = ScriptedLoop(verdict, files={}, command="check")
+        return act(event, loop, **inputs), loop.job
+
+    return run
+
+
+def test_the_verdict_decides_the_job_and_nothing_is_written(hosted, github, pull, gate):
+    event = hosted.pushed(pull, {"more.txt": "More."})
+    for verdict, exit_code in {"passed": 0, "failed": 1, "error": 2, "escalated": 3}.items():
+        step, job = gate(event, verdict)
+        assert (step.exit_code, step.outputs["result"]) == (exit_code, verdict), step.log
+        assert step.summary.startswith(f"## {verdict.capitalize()}")
+        assert "/agent" not in step.summary
+        assert step.commands == [f"::error::The reason for {verdict}."] * bool(exit_code)
+    assert (job.head, job.base) == (pull["head"]["sha"], hosted.tip("main"))
+    assert (job.issue, job.keys.claude, job.keys.github) == (None, None, None)
+    assert git(hosted.workspace, "rev-list", "--count", job.head) == "4"
+    assert {call for call in github.calls if not call.startswith("GET")} == {
+        "POST /git-upload-pack"
+    }
+
+
+def test_settings_come_from_the_base_and_inputs_win(hosted, github, gate):
+    commit(github.bare, "main", {".agent-gate.toml": 'checks = ["base"]\nmax_diff_lines = 5\n'})
+    event = hosted.pushed(hosted.proposed({"a": "a"}), {".agent-gate.toml": 'checks = ["true"]\n'})
+    settings = gate(event, checks="", max_diff_lines="")[1].settings
+    assert (settings.checks, settings.max_diff_lines) == (("base",), 5)
+    assert gate(event, checks="", max_diff_lines="9")[1].settings.max_diff_lines == 9
+
+
+def test_an_acceptance_is_a_writers_for_one_commit_and_never_for_a_failure(hosted, pull, gate):
+    step, job = gate(hosted.labelled_pull(pull, "gate:accept", "stranger"))
+    assert step.exit_code == 3
+    assert "no person with write access added it" in job.notes[0]
+
+    accepting = hosted.labelled_pull(pull, "Gate:Accept")
+    step, _ = gate(accepting)
+    assert (step.exit_code, step.outputs["result"], step.commands) == (0, "accepted", [])
+    assert step.summary.startswith(
+        f"**Accepted** by `writer`, for commit `{pull['head']['sha'][:12]}`"
+    )
+    assert [gate(accepting, verdict)[0].exit_code for verdict in ("failed", "error")] == [1, 2]
+
+    for event in (hosted.pushed(pull, {"later.txt": "x"}), hosted.labelled_pull(pull, "bug")):
+        step, job = gate(event)
+        assert step.exit_code == 3
+        assert "take the label off and add it again" in job.notes[0]
