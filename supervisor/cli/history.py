@@ -9,9 +9,10 @@ import trio
 
 from gates.wording import printable
 from supervisor.cli import options
-from supervisor.cli.past_runs import PastRun, past_runs, runs_folder
+from supervisor.cli.past_runs import PastRun, past_runs
 from supervisor.cli.result import show
 from supervisor.errors import RunError
+from supervisor.report.archive import runs_folder
 from supervisor.report.record import Record
 from supervisor.trees.checkout import Checkout
 

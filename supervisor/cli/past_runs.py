@@ -2,11 +2,12 @@
 
 import contextlib
 import datetime
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+from supervisor.report.archive import runs_folder
 
 
 class _Reason(BaseModel):
@@ -44,11 +45,6 @@ class PastRun(BaseModel):
     def objections(self) -> tuple[str, ...]:
         is_a_verdict = self.result in ("failed", "escalated")
         return tuple(reason.text for reason in self.reasons) if is_a_verdict else ()
-
-
-def runs_folder() -> Path:
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-    return state.absolute() / "agent-gate/runs"
 
 
 def past_runs() -> Iterator[PastRun]:

@@ -12,9 +12,13 @@ from supervisor.report.markdown import render
 from supervisor.report.record import Record
 
 
-def new_folder() -> Path:
+def runs_folder() -> Path:
     state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
-    runs = state.absolute() / "agent-gate/runs"
+    return state.absolute() / "agent-gate/runs"
+
+
+def new_folder() -> Path:
+    runs = runs_folder()
     try:
         runs.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs))
