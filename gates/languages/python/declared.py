@@ -5,13 +5,17 @@ import configparser
 import contextlib
 import functools
 import re
+import sys
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import bracex
+
 from gates.languages.project import Project, strings, table
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*($|[\[(<>=!~;@]))")
+_CONDITIONAL = re.compile(r"([\w!{},.-]+):\s+(.*)")
 _MOST_INCLUDED_FILES = 20
 
 
@@ -19,6 +23,13 @@ def name_of(requirement: str) -> str | None:
     """The package that a requirement names, as PyPI spells it. None for an option or a URL."""
     match = _NAME.match(requirement)
     return re.sub(r"[-_.]+", "-", match[0]).lower() if match else None
+
+
+def _tox_names(text: str) -> list[str]:
+    try:
+        return list(filter(None, bracex.expand("{," + text.replace(" ", "")[:2000] + "}")))
+    except (bracex.ExpansionLimitException, RecursionError):
+        return []
 
 
 class Declared:
@@ -111,7 +122,7 @@ class Declared:
         return None
 
     def tox(self, key: str) -> list[str]:
-        """A setting of tox's default environment, less the lines that only some of them get."""
+        """A setting of tox's, as its first environment for this Python gets it."""
         value = self._tox_environment.get(key)
         if isinstance(value, dict):
             value = [f"{name}={each}" for name, each in value.items() if isinstance(each, str)]
@@ -120,7 +131,8 @@ class Declared:
         elif isinstance(value, str):
             value = value.replace("\\\n", " ")
         lines = (re.sub(r"\{tox_?(inidir|root)\}/?", "./", line) for line in strings(value))
-        return [line for line in lines if not re.match(r"[\w!{},.-]+:\s", line)]
+        parts = (_CONDITIONAL.fullmatch(line) or (line, "", line) for line in lines)
+        return [part[2] for part in parts if not part[1] or self._holds_for_tox(part[1])]
 
     def requirements_in(self, files: Iterable[str]) -> list[str]:
         """The lines of requirements files, and of those that they include."""
@@ -132,6 +144,21 @@ class Declared:
                 if included and len(queue) < _MOST_INCLUDED_FILES:
                     queue.append(path[: path.rfind("/") + 1] + included[1])
         return lines
+
+    def _holds_for_tox(self, condition: str) -> bool:
+        """A condition is such as `py311-!django42`, with commas or braces for "or"."""
+        return any(
+            all((f.lstrip("!") in self._tox_factors) != f.startswith("!") for f in name.split("-"))
+            for name in _tox_names(condition)
+        )
+
+    @functools.cached_property
+    def _tox_factors(self) -> list[str]:
+        options = table(self._ini("tox.ini"), "tox")
+        names = _tox_names(",".join(strings(options.get("envlist") or options.get("env_list"))))
+        python = re.compile(r"(py)?{}\.?{}".format(*sys.version_info))
+        factors = (name.split("-") for name in names)
+        return next((each for each in factors if any(map(python.fullmatch, each))), [])
 
     @functools.cached_property
     def _tox_environment(self) -> dict[str, Any]:

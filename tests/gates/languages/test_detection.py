@@ -67,6 +67,14 @@ def node(scripts, files=(), **package):
             },
             "-e . pytest==7.4.4",
         ),
+        (
+            {
+                "setup.py": "",
+                "tox.ini": "[tox]\nenvlist = py27-old, py3{11, 12,13,14,15}-{a,b}\n[testenv]\n"
+                "deps =\n  a,c: x<2\n  b: x<3\n  old: mock\n  !b: y\n  py27-a: z",
+            },
+            "-e . 'x<2' y pytest",
+        ),
         ({"setup.py": "", "pytest.ini": "[pytest]\naddopts = --cov"}, "-e . pytest pytest-cov"),
     ],
 )
