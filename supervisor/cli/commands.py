@@ -11,6 +11,7 @@ from gates.wording import printable
 from supervisor.cli.check import check
 from supervisor.cli.doctor import doctor
 from supervisor.cli.history import runs, show_run
+from supervisor.cli.init import init
 from supervisor.cli.result import show
 from supervisor.cli.run import run
 from supervisor.errors import RunError, first_cause
@@ -19,7 +20,7 @@ from supervisor.report.record import EXIT_CODES, Record
 
 
 @click.group(
-    commands=[check, run, doctor, runs, show_run],
+    commands=[check, run, init, doctor, runs, show_run],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="agent-gate-loop")
@@ -30,7 +31,7 @@ def agent_gate() -> None:
     Examples:
       agent-gate check
       agent-gate run --issue-file issue.md
-      agent-gate show
+      agent-gate init --workflows
     """
 
 

@@ -46,9 +46,23 @@ def parse(text: str, source: Source, overridden: Collection[str] = ()) -> dict[s
         if name not in Settings.model_fields:
             raise RunError(_about_unknown(name, entry))
         values[name] = _value(name, entry)
-        if name not in overridden:
-            _refuse_a_grant(name, values[name], source)
+        if name not in overridden and (grant := grant_in(name, values[name])):
+            raise RunError(
+                f"{NAME} may not {grant}, since a repository cannot grant itself your machine or "
+                f"money: take that out, or decide it yourself with {how_to_give(name, source)}."
+            )
     return values
+
+
+def grant_in(name: str, value: Any) -> str | None:
+    """What this setting would give away of the user's, if anything."""
+    default = Settings.model_fields[name].default
+    if name == "env" and (passed := [entry for entry in value if "=" not in entry]):
+        return f"pass your variable {passed[0]} to commands"
+    if name in UP_TO_THE_DEFAULT:
+        most = Limits().memory_bytes // 1024**2 if name == "max_memory_mb" else default
+        return f"raise `{name}` above its default, {most}" if value > most else None
+    return None if name in FREE or value == default else f"set `{name}`"
 
 
 def how_to_give(name: str, source: Source) -> str:
@@ -82,22 +96,3 @@ def _value(name: str, entry: Any) -> Any:
     elif isinstance(entry, bool) and kind is not bool:
         raise RunError(f"`{name}` in {NAME} is not valid: it cannot be true or false.")
     return parse_value(name, entry, f"in {NAME}")
-
-
-def _refuse_a_grant(name: str, value: Any, source: Source) -> None:
-    default = Settings.model_fields[name].default
-    if name == "env" and (passed := [entry for entry in value if "=" not in entry]):
-        grant = f"pass your variable {passed[0]} to commands"
-    elif name in UP_TO_THE_DEFAULT:
-        most = Limits().memory_bytes // 1024**2 if name == "max_memory_mb" else default
-        if value <= most:
-            return
-        grant = f"raise `{name}` above its default, {most}"
-    elif name in FREE or value == default:
-        return
-    else:
-        grant = f"set `{name}`"
-    raise RunError(
-        f"{NAME} may not {grant}, since a repository cannot grant itself your machine or money: "
-        f"take that out of the file, or decide it yourself with {how_to_give(name, source)}."
-    )

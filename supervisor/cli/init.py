@@ -1,0 +1,126 @@
+"""`agent-gate init`."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+import trio
+
+from gates.languages.project import Installed
+from gates.wording import listing, printable
+from supervisor.cli import options
+from supervisor.cli.trial import try_checks
+from supervisor.errors import RunError
+from supervisor.keys import keys_from
+from supervisor.loop.job import Job
+from supervisor.project import settings_file
+from supervisor.project.reader import parse_given, read_settings
+from supervisor.project.settings_file import NAME
+from supervisor.settings import Settings, flag_of
+from supervisor.signals import catch_signals
+from supervisor.trees.checkout import Checkout
+
+_ACTION = re.compile(r"([\w.-]+/[\w.-]+)@([\w./-]+)")
+_PLACEHOLDER = "OWNER/agent-gate-loop@COMMIT"
+# Of the programs that detection asks about, those that GitHub's Ubuntu runners have.
+_ON_A_RUNNER = ("mvn",)
+
+
+@click.command()
+@options.repo
+@click.option("--workflows", is_flag=True, help="Write the GitHub workflows too.")
+@click.option(
+    "--action", metavar="OWNER/NAME@COMMIT", help="Where the workflows get this tool from."
+)
+@click.option("--no-trial", is_flag=True, help="Write the commands without trying them.")
+@options.settings()
+def init(repo: Path, workflows: bool, action: str | None, no_trial: bool, **flags: Any) -> int:
+    """Find the project's commands, try them in a jail, and write .agent-gate.toml.
+
+    Settings that you give here are written too. No file is overwritten, and none is committed.
+
+    \b
+    Examples:
+      agent-gate init
+      agent-gate init --workflows --setup "make deps" --check "make test"
+    """
+    from supervisor.project import new_files
+
+    if not (source := _ACTION.fullmatch(action or _PLACEHOLDER)):
+        raise click.UsageError("Write --action as OWNER/NAME@COMMIT")
+    workflows = workflows or bool(action)
+    given = parse_given(flags)
+    checkout = trio.run(Checkout.open, repo)
+    files = new_files.workflows(*source.groups()) if workflows else {}
+    if os.path.lexists(checkout.root / NAME):
+        _say(f"{NAME} is there already, and stays as it is. `agent-gate doctor` tries it.")
+    else:
+        settings = trio.run(_find_and_try, checkout, given, workflows, no_trial)
+        files = {NAME: new_files.settings_text(_to_write(settings, given))} | files
+    if written := [name for name, text in files.items() if _write(checkout.root, name, text)]:
+        if not action and written != [NAME]:
+            _say("In the workflows, put this tool's account and commit for OWNER and COMMIT.")
+        if ".github/workflows/agent.yml" in written:
+            _say("agent.yml needs the secret ANTHROPIC_API_KEY. gate.yml needs none.")
+        _say("Next: commit that on your default branch, since settings are read from the base.")
+    return 0
+
+
+async def _find_and_try(
+    checkout: Checkout, given: dict[str, Any], for_a_runner: bool, no_trial: bool
+) -> Settings:
+    # The file is for every clone, so it must not count on what this checkout has installed.
+    installed = Installed(
+        lambda name: bool(shutil.which(name)) and (name in _ON_A_RUNNER or not for_a_runner)
+    )
+    span = await checkout.span("HEAD", "HEAD")
+    chosen = await read_settings(given, checkout, span, installed=installed)
+    for note in chosen.notes:
+        _say(note)
+    if no_trial:
+        return chosen.settings
+    _say("Trying the commands on HEAD, in a jail.")
+    job = Job(checkout.root, chosen.settings, keys_from(os.environ), None, base="HEAD")
+    async with catch_signals() as interrupt:
+        try:
+            await try_checks(job, _say, interrupt)
+        except RunError as error:
+            raise RunError(
+                f"Nothing was written. {str(error).rstrip('.')}. Give other commands with --setup "
+                "and --check, or pass --no-trial to write these."
+            ) from None
+    _say("They pass.")
+    return chosen.settings
+
+
+def _to_write(settings: Settings, given: dict[str, Any]) -> dict[str, Any]:
+    values = {"setup": settings.setup} if settings.setup else {}
+    values |= given | {"checks": settings.checks}
+    refused = [name for name, value in values.items() if settings_file.grant_in(name, value)]
+    if refused:
+        flags = listing([flag_of(name) for name in refused])
+        _say(f"The file may not grant {flags}: give that to each run, or to the Action.")
+    return {name: value for name, value in values.items() if name not in refused}
+
+
+def _write(root: Path, name: str, text: str) -> bool:
+    """Whether it was written."""
+    path = root / name
+    if not path.parent.resolve().is_relative_to(root):
+        raise RunError(f"{name} would lie outside the repository, by way of a link: remove that.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        _say(f"{name} is there already, and stays as it is.")
+        return False
+    _say(f"Wrote {name}.")
+    return True
+
+
+def _say(text: str) -> None:
+    click.echo(printable(text))
