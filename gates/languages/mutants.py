@@ -15,6 +15,8 @@ from gates.languages.mutations import changed_constant
 from gates.languages.syntax_rules import Mutation, Syntax
 from gates.languages.syntax_tree import Edit, Node, Tree, edited
 
+# Past this many new statements in a file, the rest get no mutant.
+MAX_STATEMENTS = 1000
 # How many removed statements of a function are compared with a new one, to find its old form.
 _MAX_CANDIDATES = 20
 # An edit to these alone seldom changes what the code does.
@@ -80,7 +82,9 @@ def find(
         candidates[statement.scope, statement.node.kind].append(statement)
     chooser = _Chooser(syntax, tree, old)
     preamble = tuple(syntax.mutant_preamble(path, tree))
-    for statement in filter(unmatched.__contains__, statements):
+    # With no old version, all are unmatched.
+    new = [each for each in statements if each in unmatched and (old or lines[each])]
+    for statement in new[:MAX_STATEMENTS]:
         undo = _undo(statement, candidates[statement.scope, statement.node.kind])
         line = lines[statement]
         if not line and undo and not undo.new:  # It only lost a line, such as a table's entry.
@@ -198,7 +202,7 @@ def _undo(new: _Statement, candidates: list[_Statement]) -> _Undo | None:
         spans.append((start, end))
         middles.append(side.tokens[head : len(side.tokens) - tail])
     old_words, new_words = ([t.text for t in side if t.text not in _STYLE] for side in middles)
-    if old_words == new_words:
+    if old_words == new_words or {"else", "finally"} & {*old_words, *new_words}:
         return None
     return _Undo(Edit(*spans[1], old.node.tree.text[slice(*spans[0])]), middles[1], middles[0])
 
@@ -214,9 +218,6 @@ def _shared_ends(old: _Statement, new: _Statement) -> tuple[int, int]:
 
 
 def _names(tokens: list[Node]) -> list[str]:
-    """The variables and functions among `tokens`. A key or a member is no name in scope."""
-    return [
-        node.text
-        for token in tokens
-        for node in token.find("identifier", "type_identifier", "shorthand_property_identifier")
-    ]
+    """The names among `tokens` that must be declared somewhere, which an object's keys need not."""
+    kinds = ("identifier", "type_identifier", "field_identifier", "shorthand_property_identifier")
+    return [node.text for token in tokens for node in token.find(*kinds)]

@@ -13,6 +13,10 @@ MAX_CPU_SECONDS = 5
 MAX_MEMORY_BYTES = 1 << 30
 MAX_DEPTH = 500
 MAX_NODES = 500_000
+# The sum of all nodes' depths. It bounds any work that looks at the ancestors of each node.
+MAX_TOTAL_DEPTH = 10_000_000
+# The sum of their columns, which the library counts afresh for each node. Minified code passes it.
+MAX_TOTAL_COLUMNS = 200_000_000
 
 # The library can't list a node's fields, so these are all that the languages' modules may ask for.
 _FIELDS = (
@@ -47,11 +51,16 @@ def main(grammar: str, library_folder: str) -> None:
     print(flush=True)  # An empty line says that any failure from here on is due to the text.
     rows: list[tuple[str, bool, str, int, int, int]] = []
     waiting = [(SgRoot(sys.stdin.buffer.read().decode(), grammar).root(), "", 0)]
+    total_depth = total_columns = 0
     while waiting:
         node, field, depth = waiting.pop()
+        span = node.range()
+        total_depth += depth
+        total_columns += span.start.column
         if depth > MAX_DEPTH or len(rows) > MAX_NODES:
             sys.exit(1)
-        span = node.range()
+        if total_depth > MAX_TOTAL_DEPTH or total_columns > MAX_TOTAL_COLUMNS:
+            sys.exit(1)
         kind = sys.intern(node.kind())
         rows.append((kind, node.is_named(), field, depth, span.start.index, span.end.index))
         if children := node.children():

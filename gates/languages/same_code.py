@@ -11,12 +11,14 @@ from gates.languages.syntax_tree import Node, Tree
 _DIRECTIVE = re.compile(
     r"""
     \A\#! | \A//(line|export|extern|sys)\b | \A///\s*< | \A//[\#@] | \A/\*! | \A\#\ ///
-    | \A[\#/*\-\s]{1,20} ( \+\w | -\*- | (globals?|exported)\s
-                         | [@$](?!param|return|throws|see|since|author|example|brief|file|desc)\w
-                         | (?!todo|note|https?:)[a-z][\w.-]{0,40}[:=] )
+    | \A[\#/*\s]{1,20} ( \+\w | -\*- | (globals?|exported)\s | (type|mypy|pyright|cython|vim?):
+                       | \$\w | @[A-Z] )
+    # Any other that is only a setting, such as `frozen_string_literal: true` or `@bun`.
+    | \A[\#/*\-\s]{1,20} ( (?!todo|note|https?:)[a-z][\w.-]{0,40}[:=] | @[\w-]{1,40}(?![\w-]) )
+      \S*+ (\ \S++){0,2} \s*+ (\*/)? \Z
     | coding[:=] | @(ts-|jsx|flow|no[a-z]|(vi|je)\w+-|generated|deprecated|internal|refresh)
     | \b(type|pragma|pylint|pyright|mypy|ruff|fmt|isort):\s*(ignore|no|dis|en|skip|o[nf])
-    | __PURE__ | __NO_SIDE_EFFECTS__ | \bwebpack[A-Z] | Code\ generated | Deprecated:
+    | __PURE__ | __NO_SIDE_EFFECTS__ | \bwebpack[A-Z] | Code\ generated
     | (?i: \b( noqa | nosec | nosonar | nolint\w* | noinspection | nosemgrep | [ejt]s[lh]int
              | (prettier|biome|oxlint|deno|stylelint|clang|dprint|swiftlint|ktlint)[-:]\w
              | (istanbul|[cv]8|node:coverage)\ (ignore|disable) | shellcheck | rubocop | checkstyle

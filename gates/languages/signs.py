@@ -40,16 +40,18 @@ class Sign:
 
 def is_in_main(node: Node) -> bool:
     """Whether it is in the function that starts a program, which a test runner does not call."""
+    kinds = ("function_declaration", "function_item", "method_declaration")
     return any(
-        outer.child("body") and outer.text_of("name") == "main" for outer in node.ancestors()
+        outer.kind in kinds and outer.text_of("name") == "main" for outer in node.ancestors()
     )
 
 
 def is_guarded_by(node: Node, *words: str) -> bool:
     """Whether it is in an `if` whose condition tests these words for equality, and nothing else."""
     for outer in node.ancestors():
-        condition = outer.text_of("condition").translate(str.maketrans("", "", " ()'\""))
-        if node.role != "alternative" and {*condition.replace("===", "==").split("==")} == {*words}:
-            return True
+        if outer.kind == "if_statement" and not node.kind.endswith("_clause"):  # Not its `else`.
+            condition = outer.text_of("condition").translate(str.maketrans("", "", " ()'\""))
+            if {*condition.replace("===", "==").split("==")} == {*words}:
+                return True
         node = outer
     return False

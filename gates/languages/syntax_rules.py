@@ -152,12 +152,12 @@ class Syntax:
         return spelling if token.is_named else spelling.strip()
 
     def _is_trailing_comma(self, comma: Node) -> bool:
-        if not self.knows_layout or comma.parent is None:
+        closer = comma.next_sibling if self.knows_layout else None
+        if comma.parent is None or closer is None or closer.kind not in (")", "]", "}", ">"):
             return False
-        last = (child for child in reversed(comma.parent.children) if not child.is_comment)
-        if next(last).kind not in (")", "]", "}", ">") or next(last, None) is not comma:
+        if closer is not comma.parent.children[-1]:
             return False
-        earlier = [child.kind for child in last]
+        earlier = [node.kind for node in reversed(comma.parent.children) if not node.is_comment][2:]
         if earlier[:1] in ([","], ["["]):  # A hole in a JavaScript array.
             return False
         return "," in earlier or comma.parent.kind not in self.tuple_kinds

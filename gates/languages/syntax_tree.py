@@ -59,7 +59,17 @@ class Node:
         return next((child for child in self.children if child.role in roles), None)
 
     def text_of(self, *roles: str) -> str:
-        return child.text if (child := self.child(*roles)) else ""
+        """The text of a child such as a name or a type, cut at 1,000 characters."""
+        child = self.child(*roles)
+        return self.tree.text[child.start : min(child.end, child.start + 1000)] if child else ""
+
+    @property
+    def next_sibling(self) -> "Node | None":
+        """The one after it that is not a comment."""
+        siblings = self.parent.children if self.parent else []
+        first = bisect_right(siblings, self.start, key=lambda node: node.start)
+        later = (siblings[index] for index in range(first, len(siblings)))
+        return next((node for node in later if not node.is_comment), None)
 
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent

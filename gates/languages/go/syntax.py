@@ -116,7 +116,9 @@ def _crash(statement: Node) -> Mutation:
 def _result_types(function: Node) -> list[str]:
     result = function.child("result")
     if result is None or result.kind != "parameter_list":
-        return [result.text] if result else []
+        return [function.text_of("result")] if result else []
+    if result.end - result.start > 1000:
+        return []
     # `(a, b int)` is one declaration of two results.
     return [p.text_of("type") for p in result.parts for _ in range(max(1, len(p.parts) - 1))]
 

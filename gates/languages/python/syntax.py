@@ -71,10 +71,13 @@ class Python(Syntax):
         prose = [node for node in tree.root.walk() if self.is_prose(node)]
         has_metadata = any(node.text.startswith("# /// ") for node in prose)
         reads_docstrings = "__doc__" in tree.text
+        # The examples in these are compared as inline tests. Any others count here.
+        hosted = {_first_statement(scope) for scope in _scopes(tree)}
         return {
             node
             for node in prose
-            if (has_metadata if node.is_comment else reads_docstrings or _is_stray_example(node))
+            if (has_metadata if node.is_comment else reads_docstrings)
+            or (">>>" in node.text and not node.is_comment and node not in hosted)
         }
 
     def spelling(self, token: Node) -> str:
@@ -173,14 +176,6 @@ def _first_statement(scope: Node) -> Node | None:
 def _docstring(scope: Node) -> Node | None:
     first = _first_statement(scope)
     return first.children[0] if first and _is_bare_string(first) else None
-
-
-def _is_stray_example(prose: Node) -> bool:
-    """Whether a string has examples that `hosts` misses, as when it is no longer a docstring."""
-    if ">>>" not in prose.text:
-        return False
-    scope = prose.inside(*_SCOPES) or prose.tree.root
-    return _first_statement(scope) is not prose or bool(scope.inside("function_definition"))
 
 
 def _content(string: Node) -> str:

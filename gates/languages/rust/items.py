@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 from gates.languages.syntax_rules import InlineTest
 from gates.languages.syntax_tree import Node
@@ -42,11 +44,18 @@ class Item:
             item = item.outer
         return items[::-1]
 
-    @property
+    @cached_property
     def name(self) -> str:
         if self.node.kind == "impl_item":
             return self.node.text_of("type").partition("<")[0]
         return self.node.text_of("name")
+
+    @cached_property
+    def key(self) -> tuple[str, str, str]:
+        """What tells it from its siblings: its kind, its name and the trait that it implements."""
+        parts = self.node.children if self.node.kind == "impl_item" else []
+        trait = next((a.text for a, b in pairwise(parts) if b.kind == "for"), "")
+        return self.node.kind, self.name, trait
 
     @property
     def is_test(self) -> bool:

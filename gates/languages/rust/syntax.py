@@ -115,8 +115,8 @@ class Rust(Syntax):
             return None
         if guard := pattern.child("condition"):
             return _negated(guard)
-        last = next(child for child in reversed(arm.parent.children) if child.kind == arm.kind)
-        if last is not arm and last.text_of("pattern") == "_":
+        last_arms = (child for child in arm.parent.children[-9:] if child is not arm)
+        if any(other.text_of("pattern") == "_" for other in last_arms):
             return rewritten("case never taken", pattern, "$ if false")
         if value.kind in (*_BLOCKS, *_BRANCHES) or _EXITS.match(value.text):
             return None
@@ -159,8 +159,10 @@ def _negated(condition: Node | None) -> Mutation | None:
         return rewritten("condition made false", condition, "$ && false")
     if condition.kind != "let_condition":
         return rewritten(mutations.NEGATED, condition, "!($)")
-    pattern, value = condition.text_of("pattern"), condition.text_of("value")
-    text = f"let (true, {pattern}) = (false, {value})"
+    pattern, value = condition.child("pattern"), condition.child("value")
+    if pattern is None or value is None:
+        return None
+    text = f"let (true, {pattern.text}) = (false, {value.text})"
     return Mutation("condition made false", (Edit(condition.start, condition.end, text),))
 
 
@@ -169,8 +171,7 @@ def _crash(statement: Node) -> Mutation:
 
 
 def _is_last(node: Node) -> bool:
-    siblings = reversed(node.parent.children if node.parent else [node])
-    return next(each for each in siblings if each.is_named and not each.is_comment) is node
+    return (after := node.next_sibling) is None or after.kind == "}"
 
 
 def _is_expression(node: Node) -> bool:
@@ -188,7 +189,7 @@ def _inner_docs(item: Item) -> list[Node]:
 def _hosts_of(item: Item) -> Iterator[tuple[Hashable, Host]]:
     """Its documentation, the documentation inside it, and the items inside it."""
     tree, body = item.node.tree, item.body
-    key = tuple((each.node.kind, each.name, _trait(each.node)) for each in item.lineage)
+    key = tuple(each.key for each in item.lineage)
     if item.outer:
         docs = _outer_docs(item)
         end = docs[-1].end if docs else item.first.start
@@ -202,9 +203,3 @@ def _hosts_of(item: Item) -> Iterator[tuple[Hashable, Host]]:
     tests = [inline_tests.whole_lines(m.first, m.node) for m in members(item) if m.is_for_tests]
     end = body.end - 1 if item.outer else len(tree.text)
     yield ("items", key), inline_tests.host_ending_at(tree, end, tests)
-
-
-def _trait(node: Node) -> str:
-    """The trait that an `impl` is for."""
-    kinds = [child.kind for child in node.children] if node.kind == "impl_item" else []
-    return node.children[kinds.index("for") - 1].text if "for" in kinds else ""

@@ -92,6 +92,12 @@ def test_lines_that_moved_or_only_gained_types_have_none():
     assert mutants("a.ts", "const a: number = 1", "const a = 1") == []
 
 
+def test_a_removed_else_is_not_put_back_without_its_branch():
+    old = "function f(a) {\n  if (a) {\n    g()\n  } else {\n    h()\n  }\n}"
+    new = "function f(a) {\n  if (a)  {\n    g()\n  }\n}"
+    assert [mutant.how for mutant in mutants("a.js", new, old)] == ["condition negated"]
+
+
 def test_a_new_name_stays_in_the_list_that_exports_it():
     old = "function a() {}\nconst api = { a };\nmodule.exports = api;"
     new = "function a() {}\nfunction b() {}\nconst api = { a, b: b };\nmodule.exports = api;"
