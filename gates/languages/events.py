@@ -1,5 +1,6 @@
 """The events that hooks write inside a jail, one JSON object a line, and what they add up to."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
@@ -8,6 +9,8 @@ from pydantic import BaseModel, ConfigDict
 from gates.results import Cause, LoadFailure, NamedResult
 
 NEVER_ENDED = "It started and never ended: it hung, crashed or ended the process."
+_LONGEST_TEXT = 4000
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 Finding = NamedResult | LoadFailure
 # From a failure as its runner prints it, to its cause and the lines that say the most.
@@ -15,39 +18,49 @@ Explain = Callable[[str], tuple[Cause, str]]
 
 
 class Event(BaseModel):
-    """One thing that a hook saw. `output` is a piece of what a test program printed."""
+    """One thing that a hook saw.
+
+    A `start` with a text is a failure that is not final yet, and counts if nothing follows it. A
+    `pause` takes a start back.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     language: str
-    kind: Literal["start", "passed", "failed", "skipped", "load", "output", "exit"]
+    kind: Literal["start", "pause", "passed", "failed", "skipped", "load"]
     process: int
     name: str = ""
     place: str = ""
     definition: tuple[str, ...] = ()
     text: str = ""
-    code: int = 0
 
 
 def named_findings(events: Iterable[Event], explain: Explain) -> Iterator[Finding]:
     """For hooks that run inside the runner, and so name each test as it starts and ends."""
     running: dict[tuple[int, str], Event] = {}
+
+    def explained(text: str) -> tuple[Cause, str]:
+        return explain(_COLOUR.sub("", text[:_LONGEST_TEXT]))
+
     for event in events:
         key = (event.process, event.name)
         if event.kind == "start":
             running[key] = event
+        elif event.kind == "pause":
+            running.pop(key, None)
         elif event.kind == "load":
-            yield LoadFailure(event.place, *explain(event.text))
+            yield LoadFailure(event.place, *explained(event.text))
         elif event.kind == "failed":
             start = running.pop(key, event)
             yield NamedResult(
-                event.name, "failed", start.definition, start.place, *explain(event.text)
+                event.name, "failed", start.definition, start.place, *explained(event.text)
             )
-        elif event.kind == "passed" or event.kind == "skipped":
+        else:
             start = running.pop(key, event)
             yield NamedResult(event.name, event.kind, start.definition, start.place)
     for start in running.values():
-        yield NamedResult(start.name, "failed", start.definition, start.place, "error", NEVER_ENDED)
+        cause, message = explained(start.text) if start.text else ("error", NEVER_ENDED)
+        yield NamedResult(start.name, "failed", start.definition, start.place, cause, message)
 
 
 def first_lines(text: str, count: int = 2) -> str:

@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """What every hook that is written in Python shares: the request, and the file of events.
 
 This runs inside jails, on the project's own Python, which may be as old as 3.6.

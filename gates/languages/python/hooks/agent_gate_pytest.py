@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """A pytest plugin that records each test as it runs, and honours the request's selection."""
 
 import functools

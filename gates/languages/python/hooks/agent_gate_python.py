@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """What the hooks for pytest and unittest share."""
 
 import inspect

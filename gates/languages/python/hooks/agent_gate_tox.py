@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """tox and nox give their commands an environment of their own. This puts the hooks back in it."""
 
 import functools

@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """Records what unittest's runner, and so Django's, tells its result object."""
 
 import fnmatch

@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """Runs first in every Python of a check, and waits for a test runner to be imported.
 
 Python 2 reads this too. It gets no hooks, only its own sitecustomize.

@@ -1,0 +1,95 @@
+"""Runs one package's test program for `go test -exec`, and records its tests.
+
+This runs inside jails, on the supervisor's Python, in the package's folder.
+"""
+
+import os
+import re
+import subprocess
+import sys
+
+import agent_gate_events as events
+from agent_gate_go_output import VerboseOutput
+from agent_gate_relay import exit_as, relay
+
+_FUNCTION = re.compile(rb"(?m)^func\s+(\([^)]*\)\s*)?((?:Test|Example|Fuzz)[^\s(\[]*)")
+
+
+def main():
+    program, *arguments = sys.argv[1:]
+    package = _Package()
+    events.hide_from_tests(os.environ)
+    if events.ONLY:
+        wanted = {name.partition("/")[0] for name in package.own(events.ONLY)}
+        # A panic ends the program, and the tests after it still have to run.
+        while wanted:
+            _, output = package.run(program, [*arguments, *_only(wanted)])
+            wanted = wanted - output.started if wanted & output.started else set()
+        return
+    red = package.own(events.WITHOUT)
+    if not red:
+        exit_as(package.run(program, arguments)[0])
+    # -test.skip came with Go 1.20. A test with red subtests runs for the sake of its others.
+    whole = red - {name.partition("/")[0] for name in red if "/" in name}
+    theirs = [word.partition("=")[2] for word in arguments if word.startswith("-test.run=")]
+    top, slash, below = (theirs[-1] if theirs else "").partition("/")
+    listed = subprocess.run([program, f"-test.list={top or '.'}"], capture_output=True).stdout
+    kept = [name for name in listed.decode(errors="replace").split() if name in package.functions]
+    pattern = _any_of(set(kept) - whole) + slash + below
+    code, output = package.run(
+        program, [*arguments, f"-test.run={pattern}", "-test.failfast=false"]
+    )
+    is_forgiven = code == 1 and output.has_ended and output.failed and output.failed <= red
+    exit_as(0 if is_forgiven else code)
+
+
+def _any_of(names):
+    return "^(" + "|".join(sorted(names)) + ")$"
+
+
+def _only(wanted):
+    return [f"-test.run={_any_of(wanted)}", "-test.failfast=false"]
+
+
+class _Package:
+    def __init__(self):
+        self.folder = events.place_of(".") or "."
+        self.prefix = "" if self.folder == "." else self.folder + "::"
+        self.functions, self.methods = {}, {}
+        for file in sorted(name for name in os.listdir() if name.endswith("_test.go")):
+            if os.path.isfile(file):
+                with open(file, "rb") as source:
+                    for receiver, name in _FUNCTION.findall(source.read()):
+                        known = self.methods if receiver else self.functions
+                        known.setdefault(name.decode(errors="replace"), events.place_of(file) or "")
+
+    def own(self, names):
+        """Those of `names` that are this package's, as it calls them."""
+        inside = (name[len(self.prefix) :] for name in names if name.startswith(self.prefix))
+        return {name for name in inside if name.partition("/")[0] in self.functions}
+
+    def run(self, program, arguments):
+        verbosity = [word for word in arguments if re.match(r"-test\.v(=|$)", word)]
+        is_verbose = bool(verbosity) and verbosity[-1] != "-test.v=false"
+        if any(
+            word.startswith(("-test.bench=", "-test.list=", "-test.fuzz=")) for word in arguments
+        ):
+            is_verbose = True  # Verbose output would not read the same, so these go as they are.
+        output = VerboseOutput(self.functions, self._record, as_if_quiet=not is_verbose)
+        if not is_verbose:
+            arguments = ["-test.v=true", *(word for word in arguments if word not in verbosity)]
+        code = relay([program, *arguments], output.read, merged=True)
+        sys.stdout.buffer.write(output.close())
+        if code and not output.started and not events.WITHOUT_PLACES & {self.folder}:
+            events.record("go", "load", place=self.folder, text=output.before_any_test)
+        return code, output
+
+    def _record(self, kind, name, text=""):
+        function, _, below = name.partition("/")
+        method = below.partition("/")[0]  # Of a testify suite.
+        defined = method if method in self.methods else function
+        place = self.methods.get(method) or self.functions[function]
+        text = text[: events.LONGEST_TEXT]
+        events.record(
+            "go", kind, name=self.prefix + name, place=place, definition=[defined], text=text
+        )

@@ -1,0 +1,40 @@
+"""Results by test from Jest, Vitest, Mocha and `node --test`. The files in hooks/ record them."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from gates.languages.events import Event, Finding, first_lines, named_findings
+from gates.languages.launch import Hooking, Launch, prepend
+from gates.results import Cause
+
+_ASSERTION = re.compile(
+    r"\w*Assertion|(Error: )?(expect[(.]|assert[(.]|expected |Snapshot .{0,200}mismatch)"
+)
+_MISSING_NAME = re.compile(
+    r"ReferenceError|is not a (function|constructor)\b|Cannot find (module|package)"
+    r"|does not provide an export named|Named export '.{0,200}' not found|Failed to load url"
+    r"|Failed to resolve import|TS(2304|2305|2307|2339|2551|2552|2614|2724)\b"
+)
+# Jest opens with the matcher, and gives the values further down.
+_VALUES = re.compile(r"(?m)^(?:Expected|Received)\b")
+
+
+def hooking(launch: Launch) -> Hooking:
+    lines = [prepend("NODE_OPTIONS", f"--require={launch.hooks}/agent_gate_node.cjs")]
+    if "NODE_OPTIONS" not in launch.scripts:
+        return Hooking(tuple(lines))
+    return Hooking((*lines, "export AGENT_GATE_NODE_SHIM=1"), ("node",))
+
+
+def findings(events: Iterable[Event]) -> Iterator[Finding]:
+    return named_findings(events, explain)
+
+
+def explain(failure: str) -> tuple[Cause, str]:
+    said = re.split(r"\n\s+at ", failure, maxsplit=1)[0].replace("● Test suite failed to run", "")
+    first, _, rest = first_lines(said, 8).partition("\n")
+    if _ASSERTION.match(first):
+        values = _VALUES.search(rest)
+        details = rest[values.start() if values else 0 :].split("\n")
+        return "assertion", f"{first}\n{' '.join(details)}".strip()
+    return ("missing name" if _MISSING_NAME.search(first) else "error"), first_lines(said)

@@ -1,0 +1,76 @@
+import re
+
+from tests.supervisor.results.rig import Rig, outcomes, red
+
+TESTS = """package calc
+
+import ("fmt"; "testing")
+
+func TestAdd(t *testing.T) {
+	for _, b := range []int{0, 3} {
+		t.Run(fmt.Sprint("plus ", b), func(t *testing.T) {
+			if got := Add(2, b); got != 2+b { t.Errorf("got %d", got) }
+		})
+	}
+}
+func TestPrints(t *testing.T) {
+	t.Log("seen only with -v")
+	fmt.Print("=== RUN   TestInner\\n--- FAIL: TestInner (0.00s)\\nno newline")
+}
+func TestSkips(t *testing.T) { t.Skip() }
+func ExampleAdd() {
+	fmt.Println(Add(1, 1))
+	// Output: 2
+}
+"""
+PANICS = """package deep
+
+import "testing"
+
+func TestWaits(t *testing.T) { t.Parallel() }
+func TestPanics(t *testing.T) { var none []int; _ = none[1] }
+func TestAfter(t *testing.T) {}
+"""
+FILES = {
+    "go.mod": "module example.test/calc\n\ngo 1.19\n",
+    "calc.go": "package calc\n\nfunc Add(a, b int) int { return a - b }\n",
+    "calc_test.go": TESTS,
+    "deep/deep_test.go": PANICS,
+    "new/new_test.go": 'package new\n\nimport "testing"\n\nfunc TestNew(t *testing.T) { Gone() }\n',
+    "check": "#!/bin/sh\nGOFLAGS=-mod=mod go test -vet off ./... $1",
+}
+
+
+def test_go_test(tmp_path):
+    rig = Rig(tmp_path, FILES)
+    results = rig.run("./check")
+    assert outcomes(results) == {
+        "TestAdd": "assertion",
+        "TestAdd/plus_0": "passed",
+        "TestAdd/plus_3": "assertion",
+        "TestPrints": "passed",
+        "TestSkips": "skipped",
+        "ExampleAdd": "assertion",
+        "deep::TestPanics": "error",
+        "load new": "missing name",
+    }, rig.output
+    adds = results.named()["TestAdd/plus_3"]
+    assert (adds.place, adds.definition) == ("calc_test.go", ("TestAdd",))
+    assert adds.message == results.named()["TestAdd"].message == "calc_test.go:8: got -1"
+
+    def printed(command):
+        rig.run(command)
+        return re.sub(r"\d\.\d+s", "", rig.output), rig.ran.outcome.exit_code
+
+    assert printed("go test -vet=off") == printed("AGENT_GATE_IN_A_TEST=1 go test -vet=off")
+
+    rest = rig.run("./check -failfast", without=red(results))
+    assert rig.ran.green, rig.output
+    passed = {"TestAdd/plus_0", "TestPrints", "deep::TestWaits", "deep::TestAfter"}
+    assert set(rest.named("passed")) == passed
+
+    only = [results.named()["deep::TestPanics"], rest.named()["deep::TestAfter"]]
+    assert outcomes(rig.run("./check -json", only=only)) == {
+        "deep::TestPanics": "error",
+        "deep::TestAfter": "passed",
+    }
