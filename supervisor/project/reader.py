@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gates.default_paths import DEPENDENCY_DECLARATIONS
+from gates.globs import matches
 from gates.languages.project import Installed
 from gates.wording import code, listing
 from supervisor.errors import RunError
@@ -52,9 +54,9 @@ async def read_settings(
         from_file = settings_file.parse(decode(content, NAME), source, overridden=values)
         values = from_file | values | _merged_variables(from_file, values)
     if not values.get("checks"):
-        detected, said = await _detect(
-            checkout, span.base, values.get("setup"), source, installed, notes
-        )
+        installed = installed or await _installed(checkout, span, values)
+        setup = values.get("setup")
+        detected, said = await _detect(checkout, span.base, setup, source, installed, notes)
         values |= detected
         notes += said
     return Chosen(parse_settings(values).given_only(typed, typed_env), tuple(notes))
@@ -76,18 +78,29 @@ def _merged_variables(from_file: Mapping[str, Any], given: Mapping[str, Any]) ->
     return {"env": list(by_name.values())}
 
 
+async def _installed(checkout: Checkout, span: Span, values: Mapping[str, Any]) -> Installed:
+    """Installed dependencies are of no use to a change that declares other ones."""
+    from supervisor.project.installed import look_around
+
+    changed = await checkout.git.fields(
+        "diff-tree", "-r", "-z", "--name-only", span.base, span.head
+    )
+    installed = look_around(checkout.root, await checkout.untracked())
+    if values.get("new_dependencies") or any(matches(p, DEPENDENCY_DECLARATIONS) for p in changed):
+        return Installed(installed.has_program)
+    return installed
+
+
 async def _detect(
     checkout: Checkout,
     base: str,
     given_setup: tuple[str, ...] | None,
     source: Source,
-    installed: Installed | None,
+    installed: Installed,
     notes: list[str],
 ) -> tuple[dict[str, Any], list[str]]:
     from supervisor.project.detection import detect_commands
-    from supervisor.project.installed import look_around
 
-    installed = installed or look_around(checkout.root, await checkout.untracked())
     detection = await detect_commands(checkout, base, installed, given_setup)
     if not detection.found:
         why = "; ".join(detection.doubts) or "it has no Python, Node, Go, Rust or JVM project"

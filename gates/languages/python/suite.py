@@ -47,12 +47,13 @@ def find_suite(project: Project, declared: Declared, packages: Collection[str]) 
     options = declared.pytest_options
     patterns = " ".join(strings((options or {}).get("python_files"))).split()
     named = (p for p in project.paths if _TEST_FILE.search(p) or _is_named(p, patterns))
-    candidates = sorted(named, key=lambda path: (bool(_ASIDE.match(path)), path))
-    texts = project.sample(candidates)
-    tests = [path for path, text in texts.items() if _TEST.search(text) and not _ASIDE.match(path)]
+    candidates = sorted(named)
+    aside = {path for path in candidates if _is_aside(project, path)}
+    texts = project.sample(path for path in candidates if path not in aside)
+    tests = [path for path, text in texts.items() if _TEST.search(text)]
     if not tests:
         raise CannotTellError("no Python file with a test's name holds a test")
-    evidence = "\n".join([str(options), *(texts[path] for path in texts if not _ASIDE.match(path))])
+    evidence = "\n".join([str(options), *texts.values()])
     implied = tuple(name for name, sign in _IMPLIED.items() if re.search(sign, evidence))
     variables = _django_settings(declared)
 
@@ -66,8 +67,22 @@ def find_suite(project: Project, declared: Declared, packages: Collection[str]) 
     )
     if not is_for_pytest and (discover := _unittest_discovery(project, tests)):
         return Suite("unittest", discover, implied, variables)
-    paths = _pytest_paths(declared, patterns or _PYTEST_NAMES, candidates, tests)
+    paths = _pytest_paths(
+        declared, patterns or _PYTEST_NAMES, tests, aside, set(candidates) - aside
+    )
     return Suite("pytest", shlex.join(["-m", "pytest", *paths]), ("pytest", *implied), variables)
+
+
+def _is_aside(project: Project, path: str) -> bool:
+    """Whether it lies outside the suite: among examples, or loose beside a folder of tests."""
+    top, in_a_folder, _ = path.partition("/")
+    is_loose = (
+        in_a_folder
+        and not project.top_folders.isdisjoint({"test", "tests"})
+        and not re.search(r"^(src|lib)/|test.*/", path)
+        and f"{top}/__init__.py" not in project.paths
+    )
+    return bool(is_loose or _ASIDE.match(path))
 
 
 def _is_named(path: str, patterns: Collection[str]) -> bool:
@@ -75,16 +90,19 @@ def _is_named(path: str, patterns: Collection[str]) -> bool:
 
 
 def _pytest_paths(
-    declared: Declared, patterns: Collection[str], candidates: list[str], tests: list[str]
+    declared: Declared,
+    patterns: Collection[str],
+    tests: list[str],
+    aside: set[str],
+    others: set[str],
 ) -> list[str]:
     """None, where pytest finds the tests by itself and nothing else."""
-    found = [path for path in tests if _is_named(path, patterns)]
-    if not found:
+    if not any(_is_named(path, patterns) for path in tests):
         return [f"./{path}" for path in tests]
     if (declared.pytest_options or {}).get("testpaths"):
         return []
-    if any(_ASIDE.match(path) and _is_named(path, patterns) for path in candidates):
-        return sorted({f"./{path.partition('/')[0]}" for path in found})
+    if any(_is_named(path, patterns) for path in aside):
+        return sorted({f"./{p.partition('/')[0]}" for p in others if _is_named(p, patterns)})
     return []
 
 

@@ -93,6 +93,8 @@ def test_python_installs_what_is_declared_for_tests(files, installs):
         ({"a_test.py": UNITTEST}, "python -m pytest"),
         ({"tests.py": "def test_a(): ..."}, "python -m pytest ./tests.py"),
         (PYTEST | {"examples/test_b.py": ""}, "python -m pytest ./tests"),
+        (PYTEST | {"extra/test_b.py": ""}, "python -m pytest ./tests"),
+        (PYTEST | {"a/test_b.py": "", "a/__init__.py": ""}, "python -m pytest"),
         ({"manage.py": "import django", "a/tests.py": UNITTEST}, "python manage.py test"),
         (
             {

@@ -35,6 +35,20 @@ async def test_commands_are_detected_from_the_base_and_a_given_setup_is_kept(pro
     assert (settings.setup, settings.typed_commands) == ((), ["mine"])
 
 
+async def test_what_is_installed_is_used_unless_the_change_declares_other_dependencies(project):
+    package = '{"scripts": {"test": "jest"}, "dependencies": {"jest": "%d"}}'
+    files = {"package.json": package % 1, "a.test.js": "", ".gitignore": "node_modules\n.venv"}
+    project.commit(files | {"requirements.txt": "Some.Thing\n"})
+    project.write(
+        {"node_modules/jest/index.js": "", ".venv/pyvenv.cfg": "", ".venv/bin/python": ""}
+    )
+    project.write({".venv/lib/python3.11/site-packages/some_thing-1.0.dist-info/RECORD": ""})
+    settings, _ = await read(project)
+    assert (settings.setup, settings.checks[0].split()[1]) == ((), ".venv/bin/activate")
+    project.propose({"package.json": package % 2})
+    assert "npm install --no-package-lock" in (await read(project))[0].setup
+
+
 async def test_a_file_that_is_not_in_the_base_is_not_used_and_is_named(project):
     project.write({FILE: 'checks = "true"', ".agent-gate.yml": ""})
     settings, notes = await read(project)
