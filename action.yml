@@ -31,6 +31,9 @@ inputs:
   small_diff_lines:
     description: Most lines that auto gives to Haiku.
     default: "200"
+  judge_model:
+    description: The Claude model that judges, without a TypeSafe key.
+    default: claude-haiku-4-5
   jev_model:
     description: The Jev model that judges.
     default: jev-latest
@@ -55,6 +58,7 @@ inputs:
     description: Hosts that commands may reach, as HOST, HOST:PORT or localhost:PORT.
   setup_network:
     description: How dependencies are installed, which is through a proxy unless this is host.
+    default: proxy
   mounts:
     description: Paths that commands may read, ignored files too, one a line.
   env:
@@ -70,6 +74,34 @@ inputs:
     description: An Anthropic API key. Give it a spend limit.
   claude_code_oauth_token:
     description: Your own token from `claude setup-token`, used if there is no API key.
+  anthropic_workspace_id:
+    description: The workspace that pays, for a key or a federation rule that spans several.
+  anthropic_base_url:
+    description: The address of a gateway to call in place of Anthropic.
+  anthropic_auth_token:
+    description: A gateway's bearer token, used in place of an API key.
+  anthropic_custom_headers:
+    description: Headers for each call to Claude, one a line.
+  anthropic_federation_rule_id:
+    description: Signs in by federation, with no key. The job needs write access to id-token.
+  anthropic_organization_id:
+    description: Your Anthropic organisation, for federation.
+  anthropic_service_account_id:
+    description: The service account that federation acts as.
+  anthropic_oidc_audience:
+    description: The audience that the federation rule expects, if it is not Anthropic's API.
+  claude_code_use_bedrock:
+    description: Set it to true to call Claude through Amazon Bedrock.
+  aws_region:
+    description: Bedrock's region.
+  aws_bearer_token_bedrock:
+    description: A Bedrock API key. Without one, the job's AWS credentials sign each call.
+  claude_code_use_vertex:
+    description: Set it to true to call Claude through Google Vertex AI.
+  cloud_ml_region:
+    description: Vertex AI's region, or global.
+  anthropic_vertex_project_id:
+    description: The Google Cloud project that pays.
   typesafe_api_key:
     description: A TypeSafe key, for Jev as the judge. Without one, Claude judges.
   github_token:
@@ -121,6 +153,7 @@ runs:
         INPUT_REVIEWER_MODEL: ${{ inputs.reviewer_model }}
         INPUT_SMALL_DIFF_FILES: ${{ inputs.small_diff_files }}
         INPUT_SMALL_DIFF_LINES: ${{ inputs.small_diff_lines }}
+        INPUT_JUDGE_MODEL: ${{ inputs.judge_model }}
         INPUT_JEV_MODEL: ${{ inputs.jev_model }}
         INPUT_PROTECTED_PATHS: ${{ inputs.protected_paths }}
         INPUT_TEST_PATHS: ${{ inputs.test_paths }}
@@ -138,6 +171,20 @@ runs:
         INPUT_ISSUE_NUMBER: ${{ inputs.issue_number }}
         INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic_api_key }}
         INPUT_CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude_code_oauth_token }}
+        INPUT_ANTHROPIC_WORKSPACE_ID: ${{ inputs.anthropic_workspace_id }}
+        INPUT_ANTHROPIC_BASE_URL: ${{ inputs.anthropic_base_url }}
+        INPUT_ANTHROPIC_AUTH_TOKEN: ${{ inputs.anthropic_auth_token }}
+        INPUT_ANTHROPIC_CUSTOM_HEADERS: ${{ inputs.anthropic_custom_headers }}
+        INPUT_ANTHROPIC_FEDERATION_RULE_ID: ${{ inputs.anthropic_federation_rule_id }}
+        INPUT_ANTHROPIC_ORGANIZATION_ID: ${{ inputs.anthropic_organization_id }}
+        INPUT_ANTHROPIC_SERVICE_ACCOUNT_ID: ${{ inputs.anthropic_service_account_id }}
+        INPUT_ANTHROPIC_OIDC_AUDIENCE: ${{ inputs.anthropic_oidc_audience }}
+        INPUT_CLAUDE_CODE_USE_BEDROCK: ${{ inputs.claude_code_use_bedrock }}
+        INPUT_AWS_REGION: ${{ inputs.aws_region }}
+        INPUT_AWS_BEARER_TOKEN_BEDROCK: ${{ inputs.aws_bearer_token_bedrock }}
+        INPUT_CLAUDE_CODE_USE_VERTEX: ${{ inputs.claude_code_use_vertex }}
+        INPUT_CLOUD_ML_REGION: ${{ inputs.cloud_ml_region }}
+        INPUT_ANTHROPIC_VERTEX_PROJECT_ID: ${{ inputs.anthropic_vertex_project_id }}
         INPUT_TYPESAFE_API_KEY: ${{ inputs.typesafe_api_key }}
         INPUT_GITHUB_TOKEN: ${{ inputs.github_token }}
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from gates import default_paths
 from supervisor.errors import RunError
+from supervisor.sign_in import SECRET_NAMES
 
 KEY_NAMES = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "TYPESAFE_API_KEY", "GITHUB_TOKEN")
 
@@ -45,7 +46,7 @@ def _variable(entry: str) -> str:
     name = entry.partition("=")[0]
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError(f"write {name!r} as NAME or NAME=value")
-    if name.upper().removeprefix("INPUT_") in KEY_NAMES:
+    if name.upper().removeprefix("INPUT_") in (*KEY_NAMES, *SECRET_NAMES):
         raise ValueError(f"{name} is one of agent-gate's own keys, which never enter a jail")
     return entry
 
@@ -80,6 +81,9 @@ class Settings(BaseModel):
     )
     small_diff_files: int = Field(8, ge=0, description="Most files that auto gives to Haiku.")
     small_diff_lines: int = Field(200, ge=0, description="Most lines that auto gives to Haiku.")
+    judge_model: _Model = Field(
+        "claude-haiku-4-5", description="The Claude model that judges, without a TypeSafe key."
+    )
     jev_model: _Model = Field("jev-latest", description="The Jev model that judges.")
     protected_paths: _Globs = Field(
         default_paths.PROTECTED, description="Globs that the change may not edit."

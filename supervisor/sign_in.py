@@ -31,11 +31,14 @@ INPUT_NAMES = (
 # Secrets whichever way is chosen. `env` may not name them.
 SECRET_NAMES = (
     *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_IDENTITY_TOKEN"),
-    *("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_URL", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_URL"),
+    *("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AWS_API_KEY"),
 )
 # Ours only with Bedrock, since a project's tests often want made-up values under these names.
 AWS_SECRET_NAMES = (
-    *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN"),
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_CONTAINER_AUTHORIZATION_TOKEN",
 )
 
 _HEADER = re.compile(r"(?P<name>[\w!#$%&'*+.^`|~-]+) *:[ \t]*(?P<value>[ -~]*)", re.ASCII)

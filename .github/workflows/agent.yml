@@ -22,6 +22,7 @@ on:
       reviewer_model: { type: string }
       small_diff_files: { type: string }
       small_diff_lines: { type: string }
+      judge_model: { type: string }
       jev_model: { type: string }
       protected_paths: { type: string }
       test_paths: { type: string }
@@ -37,9 +38,23 @@ on:
       max_memory_mb: { type: string }
       max_disk_mb: { type: string }
       issue_number: { type: string }
+      anthropic_workspace_id: { type: string }
+      anthropic_base_url: { type: string }
+      anthropic_federation_rule_id: { type: string }
+      anthropic_organization_id: { type: string }
+      anthropic_service_account_id: { type: string }
+      anthropic_oidc_audience: { type: string }
+      claude_code_use_bedrock: { type: string }
+      aws_region: { type: string }
+      claude_code_use_vertex: { type: string }
+      cloud_ml_region: { type: string }
+      anthropic_vertex_project_id: { type: string }
     secrets:
       ANTHROPIC_API_KEY: { required: false }
       CLAUDE_CODE_OAUTH_TOKEN: { required: false }
+      ANTHROPIC_AUTH_TOKEN: { required: false }
+      ANTHROPIC_CUSTOM_HEADERS: { required: false }
+      AWS_BEARER_TOKEN_BEDROCK: { required: false }
       TYPESAFE_API_KEY: { required: false }
       AGENT_GITHUB_TOKEN:
         description: Used instead of the job's token. Your CI then runs the agent's code at once.
@@ -113,6 +128,7 @@ jobs:
           reviewer_model: ${{ inputs.reviewer_model }}
           small_diff_files: ${{ inputs.small_diff_files }}
           small_diff_lines: ${{ inputs.small_diff_lines }}
+          judge_model: ${{ inputs.judge_model }}
           jev_model: ${{ inputs.jev_model }}
           protected_paths: ${{ inputs.protected_paths }}
           test_paths: ${{ inputs.test_paths }}
@@ -130,5 +146,19 @@ jobs:
           issue_number: ${{ inputs.issue_number }}
           anthropic_api_key: ${{ secrets.ANTHROPIC_API_KEY }}
           claude_code_oauth_token: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
+          anthropic_workspace_id: ${{ inputs.anthropic_workspace_id }}
+          anthropic_base_url: ${{ inputs.anthropic_base_url }}
+          anthropic_auth_token: ${{ secrets.ANTHROPIC_AUTH_TOKEN }}
+          anthropic_custom_headers: ${{ secrets.ANTHROPIC_CUSTOM_HEADERS }}
+          anthropic_federation_rule_id: ${{ inputs.anthropic_federation_rule_id }}
+          anthropic_organization_id: ${{ inputs.anthropic_organization_id }}
+          anthropic_service_account_id: ${{ inputs.anthropic_service_account_id }}
+          anthropic_oidc_audience: ${{ inputs.anthropic_oidc_audience }}
+          claude_code_use_bedrock: ${{ inputs.claude_code_use_bedrock }}
+          aws_region: ${{ inputs.aws_region }}
+          aws_bearer_token_bedrock: ${{ secrets.AWS_BEARER_TOKEN_BEDROCK }}
+          claude_code_use_vertex: ${{ inputs.claude_code_use_vertex }}
+          cloud_ml_region: ${{ inputs.cloud_ml_region }}
+          anthropic_vertex_project_id: ${{ inputs.anthropic_vertex_project_id }}
           typesafe_api_key: ${{ secrets.TYPESAFE_API_KEY }}
           github_token: ${{ secrets.AGENT_GITHUB_TOKEN || github.token }}

@@ -32,7 +32,6 @@ class Account:
         self.on_wait = on_wait
         self.ledger = Ledger(cap_usd, on_spend)
         self.key = key
-        self.has_api_key = not key.is_subscription
         self._url = url
         self._upstream: Upstream | None = None
         self._connecting = trio.Lock()

@@ -7,6 +7,7 @@ every route has the same metering, retries and masking.
 
 import json
 import logging
+import os
 import re
 from typing import Any
 
@@ -33,7 +34,13 @@ _Client = anthropic.Anthropic | anthropic.AnthropicBedrockMantle | anthropic.Ant
 
 # Vertex's name for the format that Claude Code speaks. The package's default is a newer one.
 _VERTEX_VERSION = "vertex-2023-10-16"
-_FROM_THE_AGENT = ("anthropic-version", "anthropic-beta", "accept-encoding")
+# These are the broker's, even where the package finds others in ANTHROPIC_CUSTOM_HEADERS.
+_OUR_HEADERS = ("anthropic-version", "anthropic-beta", "accept-encoding")
+# The libraries take one of these as set even when it is empty, as an unset secret leaves it in CI.
+_NEVER_EMPTY = (
+    *("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AWS_API_KEY", "AWS_PROFILE"),
+    *("ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"),
+)
 _SIGN_IN_SECONDS = 60
 
 
@@ -41,6 +48,8 @@ class Signer:
     """The provider for each way to sign in whose credentials are fetched or computed."""
 
     def __init__(self, key: ClaudeKey, url: str) -> None:
+        for name in set(_NEVER_EMPTY) - key.variables.keys():
+            os.environ.pop(name, None)
         self._key = key
         self._url = url
         self._identity = IdentityTokens(key.variables)
@@ -69,7 +78,7 @@ class Signer:
         body = json.loads(encoded(body)) | {"model": model_id(self._key, body["model"])}
         if self._key.kind == "vertex":
             body["anthropic_version"] = _VERTEX_VERSION
-        kept = {name: headers[name] for name in _FROM_THE_AGENT if name in headers}
+        kept = {name: headers.get(name, anthropic.omit) for name in _OUR_HEADERS}
         try:
             client = self._client = self._client or self._make_client()
             request = client.post(

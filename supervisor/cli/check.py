@@ -34,6 +34,7 @@ _THE_FIXERS = ("max_rounds", "fixer_model")
 @click.option("--issue", "on_github", metavar="N|URL", help="The issue to judge it by, on GitHub.")
 @options.issue_file
 @options.settings(hidden=_THE_FIXERS)
+@options.use_claude_login
 @options.as_json
 @options.verbose
 def check(
@@ -44,6 +45,7 @@ def check(
     pr: str | None,
     on_github: str | None,
     issue_file: Path | None,
+    use_login: bool,
     as_json: bool,
     verbose: bool,
     **flags: Any,
@@ -70,7 +72,9 @@ def check(
         )
     if on_github and issue_file:
         raise click.UsageError("Give --issue or --issue-file, not both")
-    keys = local_keys() if issue_file or on_github or pr else keys_from(os.environ)
+    keys = (
+        local_keys(use_login=use_login) if issue_file or on_github or pr else keys_from(os.environ)
+    )
 
     async def prepare(scratch: Scratch) -> Job | Record:
         nonlocal head, base

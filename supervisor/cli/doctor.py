@@ -19,6 +19,7 @@ from supervisor.loop.job import Job
 from supervisor.project.reader import NoChecksError, parse_given, read_settings
 from supervisor.report.record import EXIT_CODES
 from supervisor.settings import Settings, parse_settings
+from supervisor.sign_in import NO_SIGN_IN
 from supervisor.signals import Interrupt, catch_signals
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.git import Git
@@ -29,7 +30,8 @@ _OLDEST_GIT = (2, 31)
 @click.command()
 @options.repo
 @options.settings()
-def doctor(repo: Path, **flags: Any) -> int:
+@options.use_claude_login
+def doctor(repo: Path, use_login: bool, **flags: Any) -> int:
     """Try the jail, git, the settings, the keys and the checks. It spends nothing.
 
     \b
@@ -37,12 +39,12 @@ def doctor(repo: Path, **flags: Any) -> int:
       agent-gate doctor
       agent-gate doctor --setup "uv sync" --check "uv run pytest"
     """
-    return trio.run(_examine, repo, parse_given(flags))
+    return trio.run(_examine, repo, parse_given(flags), use_login)
 
 
-async def _examine(repo: Path, flags: dict[str, Any]) -> int:
+async def _examine(repo: Path, flags: dict[str, Any], use_login: bool) -> int:
     async with catch_signals() as interrupt:
-        doctor = _Doctor(repo, flags, interrupt)
+        doctor = _Doctor(repo, flags, use_login, interrupt)
         await unless_interrupted(doctor.try_everything, interrupt)
     if doctor.has_problems:
         click.echo("\nFix what says FAIL, then run `agent-gate doctor` again.")
@@ -63,11 +65,14 @@ class _NotTriedError(Exception):
 class _Doctor:
     """Makes the trials in turn, and prints a line for each."""
 
-    def __init__(self, repo: Path, flags: dict[str, Any], interrupt: Interrupt) -> None:
+    def __init__(
+        self, repo: Path, flags: dict[str, Any], use_login: bool, interrupt: Interrupt
+    ) -> None:
         self.has_problems = False
         self.not_tried: set[str] = set()
         self._repo = repo
         self._flags = flags
+        self._use_login = use_login
         self._interrupt = interrupt
         # The models and keys are tried by the flags alone if the repository can't be read.
         self._settings = parse_settings(flags | {"checks": "true"})
@@ -79,8 +84,8 @@ class _Doctor:
         can_run = await self._attempt("git", self._git) and await self._attempt(
             "settings", self._read_settings
         )
-        await self._attempt("models", self._prices)
         await self._attempt("Claude", self._claude)
+        await self._attempt("models", self._prices)
         await self._attempt("judge", lambda: doctor_keys.try_jev(self._keys))
         if has_jails and can_run:
             await self._attempt("checks", self._checks)
@@ -132,19 +137,17 @@ class _Doctor:
     async def _prices(self) -> str:
         from supervisor.broker.prices import require_price
 
-        models = _models(self._settings)
+        models = _models(self._settings, self._keys)
         for model, setting in models.items():
             require_price(model, setting)
         return f"The prices of {', '.join(models)} are known."
 
     async def _claude(self) -> str:
-        self._keys = local_keys()
+        self._keys = local_keys(use_login=self._use_login)
         if self._keys.claude is None:
-            raise _NotTriedError(
-                "There is no key. `check` needs none, but `run` needs one: set ANTHROPIC_API_KEY "
-                "in the environment or in .env.local."
-            )
-        return await doctor_keys.try_claude(self._keys, list(_models(self._settings)))
+            raise _NotTriedError(f"{NO_SIGN_IN} `check` needs none, but `run` needs one.")
+        models = _models(self._settings, self._keys)
+        return await doctor_keys.try_claude(self._keys, list(models))
 
     async def _checks(self) -> str:
         if self._no_checks:
@@ -154,12 +157,10 @@ class _Doctor:
         return "They pass on HEAD, offline in a jail."
 
 
-def _models(settings: Settings) -> dict[str, str]:
-    """Each model that a run may call, and the setting that names it."""
-    from supervisor.models.reviewer import reviewer_models
+def _models(settings: Settings, keys: Keys) -> dict[str, str]:
+    from supervisor.models.claude import models_of  # Slow, and `--help` has no need of it.
 
-    reviewers = dict.fromkeys(reviewer_models(settings), "reviewer_model")
-    return reviewers | {settings.fixer_model: "fixer_model"}
+    return models_of(settings, keys, has_fixer=True)
 
 
 def _say(status: str, colour: str, name: str, text: str) -> None:

@@ -23,6 +23,12 @@ repo = click.option(
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the record as JSON.")
 verbose = click.option("--verbose", is_flag=True, help="Show the debug log as the run goes.")
+use_claude_login = click.option(
+    "--use-claude-login",
+    "use_login",
+    is_flag=True,
+    help="Use your own Claude Code login in place of a key. Anthropic has not approved this.",
+)
 issue_file = click.option(
     "--issue-file",
     type=click.Path(path_type=Path),

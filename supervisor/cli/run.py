@@ -30,6 +30,7 @@ from supervisor.trees.checkout import Checkout
 @click.option("--base", metavar="REF", help="Gate all that is not in this; by default, new work.")
 @click.option("--open-pr", is_flag=True, help="Push the work, and open its pull request.")
 @options.settings()
+@options.use_claude_login
 @options.as_json
 @options.verbose
 def run(
@@ -40,14 +41,15 @@ def run(
     guidance: str | None,
     base: str | None,
     open_pr: bool,
+    use_login: bool,
     as_json: bool,
     verbose: bool,
     **flags: Any,
 ) -> int:
     """Have Claude resolve an issue, on a branch under agent/.
 
-    It starts from HEAD and leaves your checkout as it is. It needs ANTHROPIC_API_KEY or
-    CLAUDE_CODE_OAUTH_TOKEN, from the environment, .env.local or .env.
+    It starts from HEAD and leaves your checkout as it is. It needs ANTHROPIC_API_KEY, from the
+    environment, .env.local or .env, or another way to sign in from docs/sign-in.md.
 
     Settings come from these flags, then from .agent-gate.toml in the base. With no checks set,
     they are detected.
@@ -68,7 +70,7 @@ def run(
         raise click.UsageError(f"Name the issue with --issue or --issue-file{other}")
     if open_pr and base:
         raise click.UsageError("--open-pr gates against the default branch, so leave out --base")
-    keys = local_keys()
+    keys = local_keys(use_login=use_login)
     loop: Loop = run_loop
 
     async def prepare(scratch: Scratch) -> Job:

@@ -21,7 +21,7 @@ from supervisor.github.plan import make_plan
 from supervisor.github.publish import publish
 from supervisor.github.pull_request import remove_label
 from supervisor.github.remote import open_remote
-from supervisor.github.runner import Runner, given, log
+from supervisor.github.runner import Runner, given, log, sign_in_inputs
 from supervisor.github.trigger import (
     GATE_EVENT,
     RUN_LABEL,
@@ -59,7 +59,8 @@ async def run_action(loop: Loop) -> int:
             runner = Runner.from_environment()
             outcome.run_url = runner.run_url
             event = read_event(runner)
-            keys = keys_from({name: given(name) or "" for name in KEY_NAMES})
+            named = {name: given(name) or "" for name in KEY_NAMES}
+            keys = keys_from(named, inputs=sign_in_inputs())
             if keys.github is None:
                 raise RunError("`github_token` is empty: leave it out to use the job's own token.")
             scratch = await at_the_end.enter_async_context(open_scratch())

@@ -12,6 +12,7 @@ from supervisor.errors import RunError
 from supervisor.github.location import Location
 from supervisor.report.text import one_line
 from supervisor.settings import KEY_NAMES
+from supervisor.sign_in import INPUT_NAMES, secret_values
 
 # A summary over 1 MiB is dropped, and a character takes up to 4 bytes.
 SUMMARY_CHARACTERS = 250_000
@@ -50,8 +51,14 @@ def given(name: str) -> str | None:
     return value if value.strip() else None
 
 
+def sign_in_inputs() -> dict[str, str]:
+    """The inputs that say how to sign in to Claude, by the variables that they stand for."""
+    return {name: value for name in INPUT_NAMES if (value := given(name))}
+
+
 def mask(text: str) -> str:
-    return _masker(*((given(name) or "").strip() for name in KEY_NAMES)).mask(text)
+    keys = ((given(name) or "").strip() for name in KEY_NAMES)
+    return _masker(*keys, *secret_values({**os.environ, **sign_in_inputs()})).mask(text)
 
 
 def log(text: str) -> None:

@@ -33,6 +33,7 @@ class Reviewers:
         """The judge's answers about the issue. None if they end the run, which is concluded."""
         journal = self.journal
         await self.claude.check_prices(fixer=has_fixer)
+        await self.claude.check_sign_in(fixer=has_fixer)
         journal.stage("intake")
         try:
             intake = await self._ask({}, questions.INTAKE)
@@ -100,14 +101,16 @@ async def open_reviewers(
     assert job.issue is not None
     settings, keys, record = job.settings, job.keys, journal.record
     if keys.claude and keys.claude.kind == "login":
-        journal.note("No key is set, so this run uses your own Claude Code login, read-only.")
+        journal.note("This run uses your own Claude Code login, read-only.")
     record.max_cost_usd = settings.max_cost_usd
     tree, root = folders.reviewer.mounts(writable=False), folders.reviewer.root
     claude = None
     try:
         async with (
-            open_claude(settings, keys, folders.scratch, folders.etc, journal.spent) as claude,
-            open_judge(settings, keys, claude) as judge,
+            open_claude(
+                settings, keys, folders.scratch, folders.etc, journal.spent, journal.tell
+            ) as claude,
+            open_judge(settings, keys, claude, journal.tell) as judge,
             claude.reviewer(tree, root) as reviewer,
         ):
             yield Reviewers(job.issue.text, settings, claude, judge, reviewer, journal)

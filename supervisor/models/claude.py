@@ -8,19 +8,25 @@ import trio
 
 import sandbox
 from supervisor.broker.account import Account
+from supervisor.broker.outage import OnWait
 from supervisor.broker.prices import require_price
+from supervisor.broker.trial import require_sign_in
 from supervisor.errors import RunError
 from supervisor.keys import Keys
-from supervisor.models.claude_judge import JUDGE_MODEL, ClaudeJudge
+from supervisor.models.claude_judge import ClaudeJudge
 from supervisor.models.launch import Launcher
 from supervisor.models.reviewer import Reviewer, reviewer_models
 from supervisor.models.worker import Worker
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
+from supervisor.sign_in import NO_SIGN_IN
 
 
 class Claude:
-    def __init__(self, settings: Settings, account: Account, launcher: Launcher) -> None:
+    def __init__(
+        self, settings: Settings, keys: Keys, account: Account, launcher: Launcher
+    ) -> None:
+        self._keys = keys
         self._settings = settings
         self._account = account
         self._launcher = launcher
@@ -31,12 +37,13 @@ class Claude:
 
     async def check_prices(self, *, fixer: bool) -> None:
         """Raises RunError for a model whose calls could not be held to the cap."""
-        models = dict.fromkeys((JUDGE_MODEL, *reviewer_models(self._settings)), "reviewer_model")
-        if fixer:
-            models[self._settings.fixer_model] = "fixer_model"
-        for model, setting in models.items():
+        for model, setting in models_of(self._settings, self._keys, has_fixer=fixer).items():
             await trio.to_thread.run_sync(require_price, model, setting)
         await self._account.upstream()  # Now, while the workers are still starting.
+
+    async def check_sign_in(self, *, fixer: bool) -> None:
+        """Raises RunError if the service refuses the sign-in, or lacks a model. It is free."""
+        await require_sign_in(self._account, models_of(self._settings, self._keys, has_fixer=fixer))
 
     @contextlib.asynccontextmanager
     async def fixer_worker(
@@ -57,7 +64,17 @@ class Claude:
     @contextlib.asynccontextmanager
     async def judge(self) -> AsyncIterator[ClaudeJudge]:
         async with self._launcher.worker("judge", (), Path("/tmp")) as worker:
-            yield ClaudeJudge(worker)
+            yield ClaudeJudge(worker, self._settings.judge_model)
+
+
+def models_of(settings: Settings, keys: Keys, *, has_fixer: bool) -> dict[str, str]:
+    """Each Claude model that a command may call, and the setting that names it."""
+    models = dict.fromkeys(reviewer_models(settings), "reviewer_model")
+    if keys.typesafe is None:
+        models[settings.judge_model] = "judge_model"
+    if has_fixer:
+        models[settings.fixer_model] = "fixer_model"
+    return models
 
 
 @contextlib.asynccontextmanager
@@ -67,12 +84,11 @@ async def open_claude(
     scratch: Scratch,
     etc: sandbox.Mount,
     on_spend: Callable[[float], None],
+    on_wait: OnWait = lambda _: None,
 ) -> AsyncIterator[Claude]:
-    """`on_spend` hears the run's total after each call."""
+    """`on_spend` hears the run's total after each call, and `on_wait` that Claude is down."""
     if keys.claude is None:
-        raise RunError(
-            "There is no key for Claude: set ANTHROPIC_API_KEY in the environment or in .env.local."
-        )
-    account = Account(keys.anthropic_url, keys.claude, settings.max_cost_usd, on_spend)
+        raise RunError(NO_SIGN_IN)
+    account = Account(keys.anthropic_url, keys.claude, settings.max_cost_usd, on_spend, on_wait)
     async with contextlib.aclosing(account):
-        yield Claude(settings, account, Launcher(account, scratch, etc))
+        yield Claude(settings, keys, account, Launcher(account, scratch, etc))

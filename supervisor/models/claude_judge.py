@@ -7,16 +7,14 @@ from gates.questions import Answer, Question, checked_answer
 from supervisor.errors import JudgeDownError
 from supervisor.models.worker import Worker
 
-# It is asked up to three times a round, from the budget that it shares with the reviewer.
-JUDGE_MODEL = "claude-haiku-4-5"
-
 
 class ClaudeJudge:
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, model: str) -> None:
         self.model: str | None = None
         self.calibrated = False
         self._worker = worker
-        worker.warm(JUDGE_MODEL)
+        self._asked_model = model
+        worker.warm(model)
 
     async def ask(
         self, state: dict[str, object], questions: Mapping[str, Question]
@@ -25,8 +23,8 @@ class ClaudeJudge:
             name: {"question": question.instructions, "answers": dict(question.criteria)}
             for name, question in questions.items()
         }
-        result = await self._worker.turn(Ask(model=JUDGE_MODEL, state=state, questions=asked))
-        self._worker.warm(JUDGE_MODEL)
+        result = await self._worker.turn(Ask(model=self._asked_model, state=state, questions=asked))
+        self._worker.warm(self._asked_model)
         if result.stop == "budget":
             raise JudgeDownError("What is left of `max_cost_usd` does not cover the judge.")
         if result.stop == "error":
@@ -36,5 +34,5 @@ class ClaudeJudge:
             answers = {name: checked_answer(questions[name], given[name]) for name in questions}
         except (KeyError, ValueError):
             raise JudgeDownError("Claude gave no valid answer as the judge.") from None
-        self.model = JUDGE_MODEL
+        self.model = self._asked_model
         return answers

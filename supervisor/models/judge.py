@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Protocol
 
 from gates.questions import Answer, Question
+from supervisor.broker.outage import OnWait
 from supervisor.keys import Keys
 from supervisor.models.claude import Claude
 from supervisor.models.jev import JevJudge
@@ -22,11 +23,13 @@ class Judge(Protocol):
 
 
 @contextlib.asynccontextmanager
-async def open_judge(settings: Settings, keys: Keys, claude: Claude) -> AsyncIterator[Judge]:
+async def open_judge(
+    settings: Settings, keys: Keys, claude: Claude, on_wait: OnWait = lambda _: None
+) -> AsyncIterator[Judge]:
     if keys.typesafe is None:
         async with claude.judge() as judge:
             yield judge
     else:
-        jev = JevJudge(keys.typesafe_url, keys.typesafe, settings.jev_model)
+        jev = JevJudge(keys.typesafe_url, keys.typesafe, settings.jev_model, on_wait)
         async with contextlib.aclosing(jev):
             yield jev

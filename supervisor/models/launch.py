@@ -75,10 +75,8 @@ class Launcher:
                 worker.lost(f"its jail did not start: {error}")
 
     def _jail(self, sockets: Path, mounts: tuple[sandbox.Mount, ...], cwd: Path) -> sandbox.Jail:
-        # The CLI shapes its requests by the kind of key that it holds.
-        dummy = "ANTHROPIC_API_KEY" if self._account.has_api_key else "CLAUDE_CODE_OAUTH_TOKEN"
         env = {
-            dummy: "held-by-the-broker",
+            **self._account.cli_environment,
             "ANTHROPIC_BASE_URL": "http://localhost",
             "ANTHROPIC_UNIX_SOCKET": str(_SOCKETS / "model"),
             "HOME": str(HOME),

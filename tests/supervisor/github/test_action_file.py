@@ -9,15 +9,17 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from supervisor.settings import KEY_NAMES, Settings, parse_settings
+from supervisor.sign_in import INPUT_NAMES, SECRET_NAMES
 
 ROOT = Path(__file__).parents[3]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-KEYS = {name.lower() for name in KEY_NAMES}
+KEYS = {name.lower() for name in (*KEY_NAMES, *set(INPUT_NAMES) & set(SECRET_NAMES))}
+SIGN_IN = {name.lower() for name in INPUT_NAMES}
 
 
 def test_the_inputs_are_the_settings_with_their_defaults():
     inputs = ACTION["inputs"]
-    assert inputs.keys() == {*Settings.model_fields, *KEYS, "issue_number"}
+    assert inputs.keys() == {*Settings.model_fields, *KEYS, *SIGN_IN, "issue_number"}
     defaults = {name: inputs[name].get("default") for name in Settings.model_fields}
     assert parse_settings(defaults | {"checks": "true"}) == Settings(checks=["true"])
     for name, field in Settings.model_fields.items():
@@ -59,3 +61,11 @@ def test_the_pins_satisfy_pyproject():
         assert bool(versions) != (needed.name in unused), "Run scripts/pin-requirements."
         assert all(version in needed.specifier for version in versions)
     assert "://" not in text
+
+
+def test_the_cloud_pins_agree_with_the_others():
+    texts = [(ROOT / f"requirements/{name}.txt").read_text() for name in ("action", "cloud")]
+    usual, cloud = (dict(re.findall(r"(?m)^([\w-]+)==(\S+)", text)) for text in texts)
+    assert {"anthropic", "boto3", "google-auth"} <= cloud.keys()
+    assert all(cloud[name] == usual[name] for name in cloud.keys() & usual.keys())
+    assert "://" not in texts[1]

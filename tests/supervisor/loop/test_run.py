@@ -150,14 +150,18 @@ def test_a_login_is_never_used_unasked(project):
     login = {"accessToken": Anthropic.oauth_token, "expiresAt": (time.time() + 3600) * 1000}
     project.write({".claude/.credentials.json": json.dumps({"claudeAiOauth": login})}, project.home)
     result = project.run(env={"ANTHROPIC_API_KEY": ""}).expect("error", "no key for Claude")
-    assert result.api.requests == result.api.counts == []
+    assert "--use-claude-login" in result.why
+    asked = project.run((), "--use-claude-login").expect("error", "sent to Anthropic alone")
+    assert result.api.requests == result.api.counts == asked.api.requests == []
 
 
 def test_with_only_an_oauth_token_claude_judges_a_200_kb_issue(project):
     token = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": Anthropic.oauth_token}
     project.issue.write_text("# Long\n" + "A line of some log.\n" * 10_000 + "The last words.")
     api = Anthropic(a_round(GOOD_CHANGE), judge={"risk": {"2": 1}})
-    result = project.run(api=api, jev=False, env=token).expect("passed")
+    judge = ("--judge-model", "claude-haiku-5-5")
+    result = project.run((), *judge, api=api, jev=False, env=token).expect("passed")
+    assert {r.body["model"] for r in api.requests_of("judge")} == {judge[1]}
 
     notes = " ".join(result.record["notes"])
     assert all(words in notes for words in ("uncalibrated", "its head"))
