@@ -19,6 +19,7 @@ from supervisor.system_tools import run_tool
 REMOVE_SCRIPT = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
 _PREFIX = "agent-gate-scratch-"
 _RESERVE_BYTES = 32 * 1024**2
+_RESERVE_INODES = 32
 # Small copies are gone by then. Large ones can take a minute, which nobody should wait for.
 _SECONDS_FOR_REMOVAL = 0.1
 
@@ -35,13 +36,23 @@ class Scratch:
         return jail_folder(self.path / f"{purpose}-{next(self._numbers)}")
 
     def reserve_room(self) -> None:
-        """Enough to commit the work so far, should something fill the disk."""
-        with (self.path / "reserve").open("wb") as file:
+        """Enough to store a commit and a report, should something fill a disk that they share."""
+        (reserve := self.path / "reserve").mkdir()
+        with (reserve / "bytes").open("wb") as file:
             size = min(_RESERVE_BYTES, shutil.disk_usage(self.path).free // 8)
             os.posix_fallocate(file.fileno(), 0, size + 1)
+        for number in range(_RESERVE_INODES):
+            (reserve / str(number)).touch()
 
     def release_room(self) -> None:
-        (self.path / "reserve").unlink(missing_ok=True)
+        shutil.rmtree(self.path / "reserve", ignore_errors=True)
+
+
+def is_nearly_full(path: Path) -> bool:
+    """Whether the disk that holds `path` may lack the room or the inodes for a change."""
+    disk = os.statvfs(path)
+    lacks_inodes = disk.f_files > 0 and disk.f_favail < 20_000  # Some file systems count none.
+    return lacks_inodes or disk.f_bavail * disk.f_frsize < 256 * 1024**2
 
 
 def jail_folder(path: Path) -> Path:
@@ -51,10 +62,10 @@ def jail_folder(path: Path) -> Path:
 
 
 @contextlib.asynccontextmanager
-async def open_scratch() -> AsyncIterator[Scratch]:
+async def open_scratch(parent: Path | None = None) -> AsyncIterator[Scratch]:
     """A new folder, locked for as long as it is in use or being removed."""
     # Not /tmp by default: it is often in memory, and the copies are large.
-    parent = Path(os.environ.get("TMPDIR") or "/var/tmp").resolve()
+    parent = (parent or Path(os.environ.get("TMPDIR") or "/var/tmp")).resolve()
     try:
         path, lock = _locked_folder(parent)
     except OSError as error:

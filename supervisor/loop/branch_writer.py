@@ -1,7 +1,10 @@
 """Turns the fixer's files into commits on a new branch of the user's repository."""
 
+import contextlib
 import re
+import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 import trio
 
@@ -9,13 +12,23 @@ from gates import guards
 from gates.change import Edits, split
 from gates.evidence import Reason
 from gates.policy import Policy
+from gates.wording import code, listing
 from supervisor.errors import RunError
 from supervisor.loop.journal import Journal
+from supervisor.scratch import is_nearly_full, open_scratch
+from supervisor.threads import in_thread
 from supervisor.trees import lfs
+from supervisor.trees.bundle import write_bundle
+from supervisor.trees.checkout import branch_name_for
 from supervisor.trees.diff import changed_entries
 from supervisor.trees.git import GitError
-from supervisor.trees.store import Revision
+from supervisor.trees.snapshot import SnapshotLimits
+from supervisor.trees.store import Revision, Store
 from supervisor.trees.workspace import Workspace
+
+# What can be committed in about a second, and in the room that the run has kept in reserve.
+_IN_AN_EMERGENCY = SnapshotLimits(files=1000, content_bytes=8 * 1024**2)
+_IN_MEMORY = Path("/dev/shm")
 
 
 @dataclass(frozen=True)
@@ -23,8 +36,9 @@ class Draft:
     """The fixer's files as they would be committed."""
 
     edits: Edits  # To the commit that the run started from.
-    refused: Edits  # What is left out, with what belongs at those paths.
-    reasons: list[Reason]
+    refused: Edits  # What the guards put back, with what belongs at those paths.
+    reasons: list[Reason]  # Why they did. Each fails the round.
+    left_out: list[str]  # Sentences on what else can't be committed, which is no fault.
     lfs_objects: list[str]
 
 
@@ -45,76 +59,138 @@ class BranchWriter:
         self._start = self._tip = start
         self._branch = branch
         self._workspace = workspace
-        self._store = workspace.store
+        self._checkout = workspace.store.checkout
         self._policy = policy
         self._title = journal.masker.mask(title)
         self._journal = journal
+        self._is_in_a_bundle = False
 
     async def preview(self) -> tuple[Revision, Draft]:
         """What `commit` would commit now."""
-        draft = await self._draft()
-        return await self._store.compose(self._start, draft.edits), draft
-
-    async def _draft(self) -> Draft:
-        async with self._workspace.lock:
-            tree = await self._workspace.snapshot()
-        refused: Edits = {}
-        reasons: list[Reason] = []
-        while True:
-            work = await self._store.change(self._start.tree, tree)
-            paths, more = guards.to_put_back(work, self._policy, self._journal.masker)
-            edits, left_out = split(work, paths)
-            refused |= left_out
-            reasons += more
-            if not any(file.too_large for file in work):
-                return Draft(edits, refused, reasons, lfs.objects_named_in(work))
-            # Nothing of a change that is too large was read, so the rest is still to be scanned.
-            tree = (await self._store.compose(self._start, edits)).tree
+        return await self._draft(self._workspace.store, None)
 
     async def commit(self, number: int) -> tuple[Revision, Draft]:
-        """Shielded, so that a signal can't part a commit from its branch."""
-        with trio.CancelScope(shield=True):
-            wanted, draft = await self.preview()
-            pairs = await changed_entries(self._store.git, self._tip.tree, wanted.tree)
-            if pairs:
-                step = {entry.path: new for old, new in pairs if (entry := old or new)}
-                await self._land(await self._store.compose(self._tip, step, self._message(number)))
-                lfs.copy_out(self._store.checkout, draft.lfs_objects, self._store.folder.lfs)
+        draft = await self._commit(number, self._workspace.store, None)
         return self._tip, draft
 
     async def rescue(self, number: int) -> None:
-        """Commit a round that was cut short, even on a full disk."""
-        with trio.CancelScope(shield=True):
-            try:
+        """Commit a round that was cut short, even after a signal or on a full disk."""
+        is_kept = self._is_in_a_bundle
+        try:
+            if not is_kept and not is_nearly_full(self._workspace.folder):
                 await self.commit(number)
-            except (RunError, OSError):
-                await self._workspace.drop_large_files()
-                await self.commit(number)
-                self._journal.note("Files over 4 MiB were left out of the unfinished round.")
+                is_kept = True
+        except (RunError, OSError):
+            if is_kept := self._is_in_a_bundle:
+                raise  # It says where the bundle is.
+        finally:  # After a signal, that attempt is cancelled at once.
+            if not is_kept:
+                with trio.CancelScope(shield=True):
+                    await self._commit_in_an_emergency(number)
 
     async def put_back(self, draft: Draft) -> None:
         async with self._workspace.lock:
             await self._workspace.put_back(draft.refused)
 
-    async def _land(self, revision: Revision) -> None:
+    async def _commit_in_an_emergency(self, number: int) -> None:
+        """Quickly, and without a write to the disk that holds the copies."""
+        try:
+            draft = await self._commit_by_way_of(_IN_MEMORY, number)
+        except (RunError, OSError):
+            if self._is_in_a_bundle:
+                raise
+            draft = await self._commit_by_way_of(self._runs_folder(), number)
+        if draft.refused:
+            self._journal.note(
+                "Left out of the unfinished round, by a guard or to keep it within 1,000 new files "
+                f"and 8 MiB: {listing(list(draft.refused))}."
+            )
+
+    async def _commit_by_way_of(self, folder: Path, number: int) -> Draft:
+        async with open_scratch(folder) as scratch:
+            store = self._workspace.store.continued_in(scratch)
+            return await self._commit(number, store, _IN_AN_EMERGENCY)
+
+    async def _commit(self, number: int, store: Store, limits: SnapshotLimits | None) -> Draft:
+        wanted, draft = await self._draft(store, limits)
+        for sentence in draft.left_out:
+            self._journal.note(sentence)
+        pairs = await changed_entries(store.git, self._tip.tree, wanted.tree)
+        step = {entry.path: new for old, new in pairs if (entry := old or new)}
+        if limits:  # What an earlier round committed stays, however large it is.
+            step = {path: entry for path, entry in step.items() if path not in draft.refused}
+        if step:
+            revision = await store.compose(self._tip, step, self._message(number))
+            await self._keep(revision, await store.pack(revision.commit, self._tip.commit), draft)
+        return draft
+
+    async def _draft(self, store: Store, limits: SnapshotLimits | None) -> tuple[Revision, Draft]:
+        async with self._workspace.lock:
+            snapshot = await self._workspace.snapshot(limits, store)
+        tree, refused = snapshot.tree, dict(snapshot.too_large)
+        fault = "The change has too many files or bytes, so this was put back"
+        reasons = [Reason("guards", f"{fault}: {listing(list(refused))}.")] if refused else []
+        while True:
+            work = await store.change(self._start.tree, tree)
+            paths, more = await in_thread(
+                guards.to_put_back, work, self._policy, self._journal.masker
+            )
+            edits, put_back = await in_thread(split, work, paths)
+            refused |= put_back
+            reasons += more
+            revision = await store.compose(self._start, edits)
+            if not any(file.too_large for file in work):
+                objects = lfs.objects_named_in(work) if store.uses_lfs else []
+                return revision, Draft(edits, refused, reasons, snapshot.left_out, objects)
+            # Nothing of a change that is too large was read, so the rest is still to be scanned.
+            tree = revision.tree
+
+    async def _keep(self, revision: Revision, pack: bytes, draft: Draft) -> None:
+        """The bundle comes first: a commit that fails can use up the last of a shared disk."""
+        bundle = self._runs_folder() / "work.bundle"
+        branch = f"agent/{branch_name_for(self._title)}-{revision.commit[:7]}"
+        with contextlib.suppress(OSError):
+            commits = (self._tip.commit, revision.commit)
+            write_bundle(bundle, self._checkout.object_format, pack, *commits, branch)
+        try:
+            await self._checkout.git("unpack-objects", "-q", stdin=pack)
+            await lfs.copy_out(self._checkout, draft.lfs_objects, self._workspace.store.folder.lfs)
+            with trio.CancelScope(shield=True):  # A signal must not part a branch from its record.
+                await self._move_branch_to(revision)
+        except (GitError, OSError) as error:
+            if not bundle.exists():
+                raise
+            self._is_in_a_bundle = True
+            cause = error.stderr.partition("\n")[0] if isinstance(error, GitError) else str(error)
+            raise RunError(
+                f"The repository could not take the commit ({code(cause)}), so the work is kept in "
+                f"a bundle: fix that, then run `git fetch {shlex.quote(str(bundle))} "
+                f"{branch}:{branch}`."
+            ) from None
+        bundle.unlink(missing_ok=True)
+
+    async def _move_branch_to(self, revision: Revision) -> None:
         record = self._journal.record
-        await self._store.export(revision.commit, self._tip.commit)
-        # Should no branch be had, the record still leads to the commit.
-        record.head = self.head = revision.commit
-        if not (self._branch and await self._advance(self._branch, revision)):
-            self._branch = await self._store.checkout.new_branch(self._title, revision.commit)
+        base = record.base or self._start.commit
+        if not (self._branch and await self._advance(self._branch, revision, base)):
+            self._branch = await self._checkout.new_branch(self._title, revision.commit, base)
         record.branch = self._branch
+        record.head = self.head = revision.commit
         self._tip = revision
 
-    async def _advance(self, branch: str, revision: Revision) -> bool:
+    async def _advance(self, branch: str, revision: Revision, base: str) -> bool:
         """Not if the user has begun to use the branch: it is theirs then."""
-        if await self._store.checkout.is_checked_out(branch):
+        if await self._checkout.is_checked_out(branch):
             return False
         try:
-            await self._store.checkout.move_branch(branch, revision.commit, self._tip.commit)
-        except GitError:
+            await self._checkout.move_branch(branch, revision.commit, self._tip.commit, base)
+        except GitError:  # If it has not moved, then making a new branch fails too.
             return False
         return True
+
+    def _runs_folder(self) -> Path:
+        assert self._journal.record.folder is not None
+        return Path(self._journal.record.folder)
 
     def _message(self, number: int) -> str:
         # Without #, @, brackets, slashes and dashes it can't close, mention or skip anything.

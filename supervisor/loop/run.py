@@ -41,6 +41,11 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
     checkout = await Checkout.open(job.repo)
     span = await checkout.span(job.head, job.base)
     journal.record.base = span.base
+    if job.base is None and span.base != span.head:
+        journal.note(
+            f"HEAD holds an earlier run's work, so both runs are gated against {span.base[:12]}. "
+            "If you have accepted that work, pass `--base HEAD`."
+        )
     await checkout.require_room_for_a_branch()
     folders = await make_run_folders(checkout, scratch)
     scratch.reserve_room()
@@ -50,13 +55,15 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         reviewers.claude.fixer_worker(folders.fixer.mounts(writable=True), checkout.root) as worker,
         open_session(job, checkout, span, folders, journal) as session,
     ):
+        granted = session.commands.machine.granted_paths
         filled = in_background(
-            session.background, lambda: Workspace.open(folders.fixer, session.store, session.head)
+            session.background,
+            lambda: Workspace.open(folders.fixer, session.store, session.head, granted),
         )
         if (intake := await reviewers.triage(has_fixer=True)) is None:
             return
         workspace = await filled.get()
-        await _wait_for_what_can_fail(settings, session, journal)
+        await _wait_for_what_can_fail(settings, session, workspace, journal)
 
         title = job.issue.title if job.issue else ""
         name = job.head.removeprefix("refs/heads/")
@@ -72,11 +79,13 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         await _rounds(settings.max_rounds, task, intake, fixer, writer, gate, journal)
 
 
-async def _wait_for_what_can_fail(settings: Settings, session: Session, journal: Journal) -> None:
+async def _wait_for_what_can_fail(
+    settings: Settings, session: Session, workspace: Workspace, journal: Journal
+) -> None:
     """So that nothing is spent on the fixer if `setup` fails, or a check's command is missing."""
     if settings.setup:
         journal.stage("setup")
-        await session.scheduler.final_dependencies()
+        await workspace.take_generated((await session.scheduler.final_dependencies()).layer)
     with trio.move_on_after(_BASELINE_GRACE_SECONDS):
         await session.baseline.get()
 
@@ -112,7 +121,7 @@ async def _rounds(
             break
         failures.add(failure)
         await writer.put_back(draft)
-        note = feedback.note(decision.reasons, gate.red_on_base())
+        note = "\n\n".join([feedback.note(decision.reasons, gate.red_on_base()), *draft.left_out])
         if number < most:
             journal.tell(f"Round {number} failed. {decision.reasons[0].text}")
     journal.conclude(decision.verdict, decision.reasons)

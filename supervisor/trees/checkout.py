@@ -12,6 +12,11 @@ from supervisor.trees import earlier_runs, partial_clone, refs
 from supervisor.trees.git import Git, GitError
 
 
+def branch_name_for(title: str) -> str:
+    """What follows `agent/` in the name of an issue's branch."""
+    return "-".join(re.findall(r"[a-z0-9]+", title.lower())[:8])[:50].strip("-") or "issue"
+
+
 @dataclass(frozen=True)
 class Span:
     """The commits of a change."""
@@ -126,9 +131,8 @@ class Checkout:
 
     async def new_branch(self, title: str, commit: str, base: str = "") -> str:
         """The first free name under agent/. Making a ref is atomic, so no two runs share one."""
-        slug = "-".join(re.findall(r"[a-z0-9]+", title.lower())[:8])[:50].strip("-") or "issue"
         for number in itertools.count(1):
-            name = f"agent/{slug}" + (f"-{number}" if number > 1 else "")
+            name = f"agent/{branch_name_for(title)}" + (f"-{number}" if number > 1 else "")
             try:
                 await self.move_branch(name, commit, "", base)
                 break

@@ -63,8 +63,8 @@ class Copy:
         stale = [part for part in {**old, **new} if old.get(part) != new.get(part)]
         if old:
             await self.remove(stale)
+        self.layer = layer  # Now, or a snapshot after a signal would take what is half copied.
         await self.copy_from(layer, [part for part in stale if part in new])
-        self.layer = layer
 
     async def remove(self, paths: Iterable[str]) -> None:
         if names := joined(paths):
@@ -89,14 +89,13 @@ class Copy:
         stdin: bytes = b"",
         mounts: tuple[Mount, ...] = (),
         env: Mapping[str, str] | None = None,
-        may_snapshot: bool = False,
     ) -> bytes:
         """Run a script of ours in a jail that holds this copy's folder and nothing private."""
         jail = Jail(
             mounts=(
                 Mount(self.folder, COPY, writable=True),
                 Mount(self.store.folder.lfs, _LFS, writable=True),
-                *self.store.folder.mounts(may_snapshot=may_snapshot),
+                *self.store.folder.mounts(),
                 *mounts,
             ),
             env={**_ENV, **(env or {})},
@@ -133,7 +132,9 @@ class Copy:
         }
         for name, content in files.items():
             (git / name).write_text(content)
-        (git / "info/exclude").write_bytes(b"__pycache__/\n" + store.private_ignore_rules + b"\n")
+        # The workspace adds to `exclude`, for the fixer's own git. Snapshots go by `ignored`.
+        for name in ("info/exclude", "info/ignored"):
+            (git / name).write_bytes(b"__pycache__/\n" + store.private_ignore_rules + b"\n")
         sandbox.hand_over(git / "HEAD")
 
 

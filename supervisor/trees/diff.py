@@ -67,6 +67,13 @@ async def read_change(git: Git, old: str, new: str) -> Change:
     return (*parsed, *(free[path] for path in sorted(skipped)))
 
 
+async def blob_sizes(git: Git, entries: list[Entry]) -> list[int]:
+    reply = await git("cat-file", "--batch-check=%(objectsize)", stdin=_request(entries))
+    if b"missing" in reply:
+        raise RunError("The repository lacks files of the change: see what `git fsck` says.")
+    return [int(size) for size in reply.split()]
+
+
 def past_limit(sizes: Mapping[str, int], limit: int) -> set[str]:
     """The largest paths, without which the sizes of the rest add up to `limit` at most."""
     total, past = 0, set()
@@ -110,12 +117,9 @@ async def _too_large(git: Git, files: list[FileChange]) -> set[str]:
     if len(files) > MAX_FILES:
         return await in_thread(most_crowded, paths)
     entries = _blobs_in(files)
-    reply = await git("cat-file", "--batch-check=%(objectsize)", stdin=_request(entries))
-    if b"missing" in reply:
-        raise RunError("The repository lacks files of the change: see what `git fsck` says.")
     sizes: Counter[str] = Counter()
-    for entry, size in zip(entries, reply.split(), strict=True):
-        sizes[entry.path] += int(size)
+    for entry, size in zip(entries, await blob_sizes(git, entries), strict=True):
+        sizes[entry.path] += size
     return past_limit(sizes, MAX_BYTES)
 
 

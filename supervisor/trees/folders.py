@@ -26,11 +26,8 @@ class StoreFolder:
         for name in ("objects/pack", "refs"):
             (self.path / name).mkdir(parents=True)
 
-    def mounts(self, *, may_snapshot: bool = False) -> tuple[Mount, ...]:
-        return (
-            Mount(self.path / "objects", OBJECTS),
-            Mount(self.snapshots, SNAPSHOTS, writable=may_snapshot),
-        )
+    def mounts(self) -> tuple[Mount, ...]:
+        return Mount(self.path / "objects", OBJECTS), Mount(self.snapshots, SNAPSHOTS)
 
 
 class CopyFolder:

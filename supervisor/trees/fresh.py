@@ -65,10 +65,13 @@ class FreshCopy(Copy):
                 altered, missing = altered | everything, everything
             await self.remove(topmost(altered))
             await self.copy_from(self.layer, _lost_from(self.layer, missing))
+            # By the last use's index, git would remove a file of the layer that its tree tracked.
+            _link(self.folder / "git/base-index", self.folder / "git/index")
             self._used = False
         if layer is not self.layer:
             await self.take(layer)
             await self.switch(self._base)
+            _link(self.folder / "git/index", self.folder / "git/base-index")
             self._untouched_at = self._base
             self._listed = await self._list()
             self._trusts_times = await _shows_every_write(self.folder)
@@ -106,9 +109,17 @@ class FreshCopy(Copy):
         (self.folder / "tree").chmod(0o755)
         # find fails on a folder that it may not read, but lists its mode, and so it is removed.
         done = await run_tool(*_LIST, cwd=self.folder)
-        if done.returncode not in (0, 1):
-            raise RunError("A copy of the tree could not be listed: run again.")
+        faults = [line for line in done.stderr.splitlines() if not line.endswith(b"denied")]
+        if faults or done.returncode not in (0, 1):
+            said = b" ".join(faults)[-300:].decode(errors="replace") or "`find` was killed"
+            raise RunError(f"A copy of the tree could not be listed ({said}): run again.")
         return frozenset(done.stdout.split(b"\0")[:-1])
+
+
+def _link(index: Path, name: Path) -> None:
+    """Git replaces an index and never writes into one, so a hard link is as good as a copy."""
+    name.unlink(missing_ok=True)
+    name.hardlink_to(index)
 
 
 def _paths(entries: frozenset[bytes]) -> set[str]:

@@ -1,8 +1,12 @@
 """Git LFS, offline: jails get the objects that the user's clone has."""
 
+import functools
+import os
 import re
 import shutil
 from pathlib import Path
+
+import trio
 
 import sandbox
 from gates.change import Change
@@ -30,7 +34,7 @@ async def copy_in(checkout: Checkout, commit: str, storage: Path) -> None:
         return
     for line in (await checkout.git.line("lfs", "ls-files", "--long", commit)).splitlines():
         oid = line[:64]
-        if copy_object(oid, checkout.common_dir / "lfs", storage):
+        if await _copy_in_a_thread(oid, checkout.common_dir / "lfs", storage, follow=True):
             for folder in _place_of(oid).parents:
                 sandbox.hand_over(storage / folder)
 
@@ -41,7 +45,12 @@ def copy_object(oid: str, storage: Path, destination: Path, *, follow: bool = Tr
     if not source.is_file() or target.exists():
         return False
     target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target, follow_symlinks=follow)
+    partial = target.with_name(f"{oid}.{os.getpid()}.tmp")
+    try:
+        shutil.copyfile(source, partial, follow_symlinks=follow)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
     return True
 
 
@@ -52,9 +61,15 @@ def objects_named_in(change: Change) -> list[str]:
     ]
 
 
-def copy_out(checkout: Checkout, oids: list[str], storage: Path) -> None:
+async def copy_out(checkout: Checkout, oids: list[str], storage: Path) -> None:
     for oid in oids:  # A jail can write `storage`, so no link in it is followed.
-        copy_object(oid, storage, checkout.common_dir / "lfs", follow=False)
+        await _copy_in_a_thread(oid, storage, checkout.common_dir / "lfs", follow=False)
+
+
+async def _copy_in_a_thread(oid: str, storage: Path, destination: Path, *, follow: bool) -> bool:
+    """An object can have gigabytes, and a signal must not wait for them."""
+    copy = functools.partial(copy_object, oid, storage, destination, follow=follow)
+    return await trio.to_thread.run_sync(copy, abandon_on_cancel=True)
 
 
 def _place_of(oid: str) -> Path:

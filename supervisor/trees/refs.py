@@ -33,6 +33,12 @@ async def existing(git: Git, *patterns: str) -> dict[str, str]:
     return dict(line.split(" ") for line in listing.split("\n") if line)
 
 
+def reads_as_a_branch(tag: str) -> bool:
+    """Whether a command that names the default branch, or a remote's, could get this tag."""
+    is_reserved = f"{tag}/".startswith(("origin/", "refs/", "heads/", "remotes/", "HEAD/"))
+    return is_reserved or f"refs/heads/{tag}" in _DEFAULT_BRANCHES
+
+
 async def resolve(git: Git, revision: str) -> str | None:
     """The commit that `revision` names. A name that could mean something else is refused."""
     parts = _NAME_AND_STEPS.fullmatch(revision)

@@ -1,7 +1,6 @@
 """Our own bare repository: the history of the commits in play, and every tree made in the run."""
 
 import hashlib
-import io
 import itertools
 import os
 import shutil
@@ -11,9 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gates.change import Change, Entry, NewFile
-from supervisor.trees import lfs
+from supervisor.scratch import Scratch
+from supervisor.trees import lfs, partial_clone, refs
+from supervisor.trees.blobs import read_files
 from supervisor.trees.checkout import Checkout
-from supervisor.trees.diff import read_change
+from supervisor.trees.diff import MAX_BYTES, read_change
 from supervisor.trees.earlier_runs import AUTHOR
 from supervisor.trees.folders import StoreFolder
 from supervisor.trees.git import Git
@@ -50,44 +51,37 @@ class Store:
         path = folder.path
         (path / "HEAD").write_text("ref: refs/heads/none\n")
         (path / "config").write_text(git_config(checkout.object_format, "bare = true"))
-        tags = await checkout.git(
+        merged = await checkout.git.line(
             "for-each-ref", f"--merged={commit}", "--format=%(objectname) %(refname)", "refs/tags"
         )
-        (path / "packed-refs").write_bytes(tags)
+        listed = (line.partition(" refs/tags/") for line in merged.split("\n") if line)
+        tags = {name: target for target, _, name in listed if not refs.reads_as_a_branch(name)}
+        lines = (f"{target} refs/tags/{name}\n" for name, target in tags.items())
+        (path / "packed-refs").write_bytes(os.fsencode("".join(lines)))
         if (shallow := checkout.common_dir / "shallow").exists():
             shutil.copyfile(shallow, path / "shallow")
-        theirs = _quoted(checkout.common_dir / "objects")
-        wanted = [
-            *map(str.encode, (commit, *others)),
-            *(line.split()[0] for line in tags.splitlines()),
-        ]
-        await Git(path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": theirs})(
-            *("pack-objects", "--revs", "--quiet", "--window=0", "--compression=1"),
-            *("--delta-base-offset", "--missing=allow-any", path / "objects/pack/pack"),
-            stdin=b"\n".join(wanted) + b"\n",
-        )
+        await _pack_history(checkout, path, [commit, *others, *tags.values()])
         ignore_rules = await checkout.private_ignore_rules()
         return cls(folder, checkout, ignore_rules, await lfs.is_used(checkout))
+
+    def continued_in(self, scratch: Scratch) -> "Store":
+        """A store that has all of this one, and writes in `scratch`, which is on another disk."""
+        folder = StoreFolder(scratch, self.folder.root)
+        for name in ("HEAD", "config", "shallow"):
+            if (self.folder.path / name).exists():
+                shutil.copyfile(self.folder.path / name, folder.path / name)
+        ours = (_quoted(each) for each in (self.folder.path / "objects", self.folder.snapshots))
+        (folder.path / "objects/info").mkdir()
+        (folder.path / "objects/info/alternates").write_text("\n".join(ours) + "\n")
+        return Store(folder, self.checkout, self.private_ignore_rules, self.uses_lfs)
 
     async def revision(self, commit: str) -> Revision:
         return Revision(commit, await self.git.line("rev-parse", f"{commit}^{{tree}}"))
 
     async def read(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
         """The content of those of `paths` that are files, through links within the tree."""
-        if not (paths := [path for path in paths if "\n" not in path and "\0" not in path]):
-            return {}
-        request = os.fsencode("".join(f"{commit}:{path}\n" for path in paths))
-        reply = io.BytesIO(
-            await self.git("cat-file", "--batch", "--follow-symlinks", stdin=request)
-        )
-        files = {}
-        for path in paths:
-            *kind, size = reply.readline().split()
-            if size != b"missing":
-                content = reply.read(int(size) + 1)[:-1]
-                if kind[-1] == b"blob":
-                    files[path] = content
-        return files
+        wanted = list(paths)
+        return await read_files(self.git, commit, wanted, MAX_BYTES) if wanted else {}
 
     async def change(self, old_tree: str, new_tree: str) -> Change:
         """The latest is kept, since the branch's writer and the gate ask for the same one."""
@@ -118,11 +112,23 @@ class Store:
         commit, _, _, tree = reply.split()
         return Revision(commit, tree)
 
-    async def export(self, commit: str, known: str) -> None:
-        """Put `commit` in the user's repository, which has `known` already."""
+    async def pack(self, commit: str, known: str) -> bytes:
+        """The objects that a repository with `known` needs in order to have `commit`."""
         wanted = f"{commit}\n^{known}\n".encode()
-        pack = await self.git("pack-objects", "--revs", "--quiet", "--stdout", stdin=wanted)
-        await self.checkout.git("unpack-objects", "-q", stdin=pack)
+        options = ("--revs", "--quiet", "--stdout", "--window=0", "--compression=1")
+        return await self.git("pack-objects", *options, stdin=wanted)
+
+
+async def _pack_history(checkout: Checkout, store: Path, tips: list[str]) -> None:
+    git = Git(store, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(checkout.common_dir / "objects")})
+    wanted = "".join(f"{tip}\n" for tip in tips).encode()
+    options = ["--quiet", "--window=0", "--compression=1", "--delta-base-offset"]
+    if partial_clone.is_partial(checkout.common_dir):
+        # On its own, pack-objects can do without old files, but not without old folders.
+        wanted = await git("rev-list", "--objects", "--missing=allow-any", "--stdin", stdin=wanted)
+    else:
+        options += ["--revs", "--missing=allow-any"]
+    await git("pack-objects", *options, store / "objects/pack/pack", stdin=wanted)
 
 
 def git_config(object_format: str, core: str) -> str:

@@ -7,7 +7,13 @@ from pathlib import Path
 from gates.change import SUBMODULE_MODE
 from supervisor.errors import RunError
 from supervisor.trees.checkout import Checkout
-from supervisor.trees.git import Git, GitError
+from supervisor.trees.git import Git
+
+
+async def submodules_in(git: Git, commit: str) -> dict[str, str]:
+    """The commit that each submodule's path records."""
+    entries = (each.partition("\t") for each in await git.fields("ls-tree", "-rdz", commit))
+    return {path: kind.split()[2] for kind, _, path in entries if kind.startswith(SUBMODULE_MODE)}
 
 
 async def copy_submodules(checkout: Checkout, commit: str, destination: Path) -> list[str]:
@@ -15,22 +21,19 @@ async def copy_submodules(checkout: Checkout, commit: str, destination: Path) ->
     if not os.path.exists(checkout.root / ".gitmodules"):
         return []
     copied = []
-    for entry in await checkout.git.fields("ls-tree", "-r", "-d", "-z", commit):
-        summary, _, path = entry.partition("\t")
-        mode, _, recorded = summary.split()
-        if mode != SUBMODULE_MODE or not os.path.exists(checkout.root / path / ".git"):
+    for path, recorded in (await submodules_in(checkout.git, commit)).items():
+        if not os.path.exists(checkout.root / path / ".git"):
             continue
         submodule = await Checkout.open(checkout.root / path)
         (destination / path).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=destination) as folder:
             git = Git(None, {"GIT_INDEX_FILE": f"{folder}/index"}, cwd=submodule.root)
-            try:
-                await git("read-tree", recorded)
-            except GitError:
+            if await git.maybe("cat-file", "-e", recorded) is None:
                 raise RunError(
                     f"The submodule {path} lacks its commit {recorded[:12]}: "
                     "run `git submodule update --recursive`."
-                ) from None
+                )
+            await git("read-tree", recorded)
             await git("checkout-index", "--all", f"--prefix={destination / path}/")
         await copy_submodules(submodule, recorded, destination / path)
         copied.append(path)

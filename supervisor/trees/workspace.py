@@ -1,66 +1,115 @@
-"""The fixer's own copy, and the reading of its work."""
+"""The fixer's own copy."""
+
+import itertools
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
 
 import trio
 
 from gates.change import Edits
-from supervisor.trees.copy import COPY, Copy, joined
-from supervisor.trees.folders import OBJECTS, SNAPSHOTS, CopyFolder
+from supervisor.threads import in_thread
+from supervisor.trees import diff
+from supervisor.trees.copy import Copy, joined
+from supervisor.trees.folders import CopyFolder
+from supervisor.trees.layer import Layer, is_dependency
+from supervisor.trees.snapshot import (
+    INSTALLED_AT,
+    Snapshot,
+    SnapshotLimits,
+    ignore_pattern,
+    take_snapshot,
+)
 from supervisor.trees.store import Revision, Store
+from supervisor.trees.submodules import submodules_in
 
-# An index of its own, so that the fixer's `git diff` keeps showing its work.
-_SNAPSHOT_ENV = {
-    "GIT_INDEX_FILE": f"{COPY}/git/snapshot-index",
-    "GIT_OBJECT_DIRECTORY": str(SNAPSHOTS),
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(OBJECTS),
-}
-# Not `git add`, which stores anew every file that was written in the same second as the index.
-# A FIFO hangs git, and a nested repository would hide its files and run its own filters.
-_SNAPSHOT = r"""
-rm -f git/snapshot-index.lock; cp -p git/index git/snapshot-index
-chmod u+rwx tree; cd tree
-find . -path ./.git -prune -o \( -name .git -o -type p -o -type s \) -prune -exec rm -rf {} + \
-    -o -type d ! -perm -u=rwx -exec chmod u+rwx {} \;
-add() {
-    git diff-files -z --name-status --ignore-submodules >/tmp/changed &&
-    sed -zn '/^D$/{n;p;d};n' /tmp/changed | git update-index -z --force-remove --stdin &&
-    { sed -zn '/^D$/{n;d};n;p' /tmp/changed; git ls-files -z --others --exclude-standard "$@"; } |
-        git update-index -z --add --replace --stdin
-}
-add "$@" || { chmod -R u+rwX .; add "$@"; }
-git write-tree
-"""
+_LIMITS = SnapshotLimits(diff.MAX_FILES, diff.MAX_BYTES)
+# Git stores a short pointer for an LFS file, so only the stored size can tell if it is too large.
+_LIMITS_WITH_LFS = SnapshotLimits(diff.MAX_FILES, 2 * 1024**3)
+_MOST_FILES_NAMED = 200
+_RESTORE_TRACKED = """cd tree
+xargs -0 git ls-files -z -- | git checkout-index --force --index -z --stdin"""
 
 
 class Workspace(Copy):
     """The copy that the fixer edits. It lasts for the whole run."""
 
-    def __init__(self, folder: CopyFolder, store: Store) -> None:
+    def __init__(
+        self, folder: CopyFolder, store: Store, submodules: list[str], granted: Collection[Path]
+    ) -> None:
         super().__init__(folder, store)
         # Held by whatever changes or reads the whole tree: a command, a snapshot, a new layer.
         self.lock = trio.Lock()
+        self._submodules = submodules
+        self._granted = granted
 
     @classmethod
-    async def open(cls, folder: CopyFolder, store: Store, start: Revision) -> "Workspace":
-        workspace = cls(folder, store)
+    async def open(
+        cls, folder: CopyFolder, store: Store, start: Revision, granted: Collection[Path] = ()
+    ) -> "Workspace":
+        """`granted` is what `mounts` names, which may be private and is never committed."""
+        submodules = await submodules_in(store.git, start.commit)
+        workspace = cls(folder, store, list(submodules), granted)
         await workspace.switch(start)
+        await workspace._note_what_is_installed()
         return workspace
 
-    async def snapshot(self) -> str:
-        """The id of the tree as it stands: all that is not ignored, less the layer."""
-        # On the command line, these outrank any .gitignore that the fixer writes.
-        layer = [f"--exclude=/{_literal(path)}" for path in self.layer.tree_paths]
-        tree = await self.script(_SNAPSHOT, *layer, env=_SNAPSHOT_ENV, may_snapshot=True)
-        return tree.decode().strip()
+    async def take(self, layer: Layer) -> None:
+        if layer.parts == self.layer.parts:
+            return
+        held = self._generated(self.layer)
+        await super().take(layer)
+        # An earlier run may have committed its own version of a file that `setup` makes.
+        if generated := [path for path in self._generated(layer) if path not in held]:
+            await self.script(_RESTORE_TRACKED, stdin=joined(generated))
+        await self._note_what_is_installed()
 
-    async def drop_large_files(self) -> None:
-        """Of those that the fixer wrote: a runaway's output must not cost the rest of the work."""
-        await self.script("find tree -type f -size +4M -newer git/index -delete")
+    async def take_generated(self, layer: Layer) -> None:
+        """The part of `layer` that the fixer may edit, which has to be there before it starts."""
+        wanted = {f"tree/{path}": layer.parts[f"tree/{path}"] for path in self._generated(layer)}
+        await self.take(Layer({**self.layer.parts, **wanted}))
+
+    async def snapshot(
+        self, limits: SnapshotLimits | None = None, into: Store | None = None
+    ) -> Snapshot:
+        """All that the fixer wrote and git does not ignore. `into` is the store for new files."""
+        generated = set(self._generated(self.layer))
+        fixed = {*self._submodules, *self.layer.tree_paths} - generated
+        limits = limits or (_LIMITS_WITH_LFS if self.store.uses_lfs else _LIMITS)
+        return await take_snapshot(self, sorted(fixed), limits, into or self.store)
 
     async def put_back(self, originals: Edits) -> None:
         await self.remove(f"tree/{path}" for path, entry in originals.items() if entry is None)
         if names := joined(path for path, entry in originals.items() if entry):
             await self.script("cd tree; xargs -0 git checkout-index --force --", stdin=names)
 
+    def _generated(self, layer: Layer) -> list[str]:
+        """What `setup` made that could be a part of the project, such as a lock file."""
+        return [
+            path
+            for path in layer.tree_paths
+            if path not in self._submodules
+            if not is_dependency(layer.parts[f"tree/{path}"] / "tree", path)
+            if not any((self.root / path).is_relative_to(each) for each in self._granted)
+        ]
 
-def _literal(path: str) -> str:
-    return "".join(f"\\{c}" if c in "\\*?[ " else c for c in path)
+    async def _note_what_is_installed(self) -> None:
+        """Keep it out of the fixer's `git status` and searches, and mark the time."""
+        paths = await in_thread(lambda: list(self._installed_paths()))
+        patterns = os.fsencode("".join(f"{ignore_pattern(path)}\n" for path in paths))
+        info = self.folder / "git/info"
+        (info / "exclude").write_bytes((info / "ignored").read_bytes() + patterns)
+        (self.folder / INSTALLED_AT).touch()
+
+    def _installed_paths(self) -> Iterator[str]:
+        """A small generated folder is given by its files, so that what the fixer adds shows."""
+        generated = set(self._generated(self.layer))
+        for path in self.layer.tree_paths:
+            tree = self.layer.parts[f"tree/{path}"] / "tree"
+            is_folder = (tree / path).is_dir() and not (tree / path).is_symlink()
+            if path in generated and is_folder:
+                files = (Path(up, name) for up, _, names in os.walk(tree / path) for name in names)
+                if len(few := list(itertools.islice(files, _MOST_FILES_NAMED))) < _MOST_FILES_NAMED:
+                    yield from (str(file.relative_to(tree)) for file in few)
+                    continue
+            yield path

@@ -4,6 +4,8 @@ import contextlib
 import itertools
 import json
 import os
+import re
+import shlex
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.project import GOOD_CHANGE, NEW_TEST, a_round, shell, wait_until, writes
+from tests.project import BUGGY, GOOD_CHANGE, NEW_TEST, a_round, a_test, shell, wait_until, writes
 from tests.standins.anthropic import OUTAGE, Say, Stall
 
 
@@ -96,23 +98,50 @@ def test_a_branch_that_the_user_has_checked_out_is_not_moved(project):
     assert project.git("status", "--porcelain") == ""
 
 
-def test_a_full_disk_is_named_and_the_work_is_kept(project):
-    # A small disk of its own for the copies, in a mount namespace that only this run sees.
-    project.drops_root = os.geteuid() == 0
-    small_disk = [
-        "bwrap",
-        "--dev-bind",
-        "/",
-        "/",
-        "--size",
-        str(16 * 1024**2),
-        "--tmpfs",
-        project.tmp,
-    ]
-    project.command = [*small_disk, *project.command]
-    fixer = [writes(GOOD_CHANGE), shell("cat /dev/urandom >fills-the-disk"), Say("Done.")]
+def give_a_small_disk(project, folder, options):
+    """A tmpfs at `folder`, which keeps its files, in a mount namespace that only this run sees."""
+    mount = f"""cp -a "$0" ~/saved; mount -t tmpfs -o {options} small "$0"; cp -a ~/saved/. "$0"
+        exec "$@" """
+    as_root = ["--mount"] if os.geteuid() == 0 else ["--mount", "--map-current-user", "--keep-caps"]
+    drop = [] if os.geteuid() == 0 else ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
+    project.command = ["unshare", *as_root, "sh", "-ec", mount, folder, *drop, *project.command]
+
+
+@pytest.mark.parametrize(
+    ("disk", "runaway"),
+    [
+        ("size=16m", "cat /dev/urandom >fills-the-disk"),
+        ("size=16m", "mkdir many; head -c 99M /dev/urandom | split -a 5 -b 20000 - many/"),
+        ("nr_inodes=3000", "mkdir many; head -c 999999 /dev/urandom | split -a 5 -b 99 - many/"),
+    ],
+    ids=["one file", "small files", "inodes"],
+)
+def test_a_full_disk_is_named_and_the_work_is_kept(project, disk, runaway):
+    give_a_small_disk(project, project.tmp, disk)
+    fixer = [writes(GOOD_CHANGE), shell(runaway), Say("Done.")]
     result = project.run(fixer).expect("error", "is full")
     assert "calc.py" in project.changed_on(result.record["branch"])
+
+
+def test_when_the_repositorys_disk_is_full_the_work_is_kept_in_a_bundle(project):
+    give_a_small_disk(project, project.path / ".git/objects", "size=256k")
+    result = project.run([writes(GOOD_CHANGE), shell("head -c 1M /dev/urandom >new.bin")])
+    record = result.expect("error", "kept in a bundle").record
+    assert (record["branch"], record["head"]) == (None, None)
+    _, *fetch = shlex.split(re.findall("`(git fetch .*)`", result.why)[0])
+    project.git(*fetch)
+    assert project.changed_on(fetch[-1].split(":")[0]) == ["calc.py", "new.bin", *NEW_TEST]
+
+
+def test_a_second_run_on_a_failed_runs_branch_does_not_trust_its_rewritten_test(project):
+    base = project.git("rev-parse", "HEAD")
+    rewrite = {"calc.py": BUGGY.replace("2 * a", "3 * a"), **NEW_TEST}
+    rewrite["tests/test_double.py"] = a_test("double(2)", 6)
+    first = project.run(a_round(rewrite), "--max-rounds", 1).expect("failed")
+    project.git("checkout", "-q", "--detach", first.record["branch"])
+    second = project.run([shell("sed -i 's/a - b/a + b/' calc.py; mkfifo pipe")])
+    assert second.expect("escalated").record["base"] == base
+    assert "`pipe`" in " ".join(second.record["notes"])
 
 
 def test_under_nohup_a_hangup_changes_nothing(project):

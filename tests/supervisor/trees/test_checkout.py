@@ -3,9 +3,12 @@
 import pytest
 
 from supervisor.errors import RunError
+from supervisor.scratch import Scratch
 from supervisor.trees.checkout import Checkout, Span
 from supervisor.trees.earlier_runs import AUTHOR
+from supervisor.trees.folders import StoreFolder
 from supervisor.trees.git import Git, GitError, TooMuchOutputError
+from supervisor.trees.store import Store
 
 
 @pytest.fixture
@@ -157,4 +160,13 @@ async def test_a_partial_clone_is_completed_or_named(project, fork, kind):
         await checkout.span("origin/change", "main")
     away.rename(project.path)
     await checkout.span("origin/change", "main")
-    assert await checkout.git("show", "origin/change:b") == b"2"
+    store = await Store.open(StoreFolder(Scratch(project.tmp), clone), checkout, fork[2])
+    assert await store.read(fork[2], ["b"]) == {"b": b"2"}
+
+
+async def test_jails_get_no_tag_that_reads_as_a_branch(project, fork):
+    for name in ("v1", "main", "origin/main"):
+        project.git("tag", name)
+    checkout = await Checkout.open(project.path)
+    store = await Store.open(StoreFolder(Scratch(project.tmp), project.path), checkout, fork[2])
+    assert await store.git.line("tag") == "v1"
