@@ -79,7 +79,9 @@ class Remote:
             self._url,
             *(f"+{commit}:refs/fetched/{commit}" for commit in commits),
         )
-        if whole_history and not shallow.exists():
+        if whole_history and shallow.exists():  # GitHub no longer has a commit of the checkout's.
+            shutil.copyfile(shallow, self.checkout / "shallow")
+        elif whole_history:
             (self.checkout / "shallow").unlink(missing_ok=True)
 
     async def complete_checkout(self, branch: str, tip: str) -> None:
