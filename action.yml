@@ -1,55 +1,43 @@
 name: agent-gate-loop
-description: Turns an issue into a pull request. A jailed Claude agent writes it, and a gate proves it.
+description: Turns an issue into a pull request that a gate has proven, or gates anyone's pull request.
 branding:
   icon: git-pull-request
   color: green
 
+# No setting has a `default` here, because an input wins over .agent-gate.toml.
 inputs:
   checks:
-    description: Shell commands that must pass, one a line.
-    required: true
+    description: Shell commands that must pass, one a line. By default, detected from the base's files.
   setup:
     description: Shell commands that install dependencies, one a line. They get the network.
   check_timeout_minutes:
-    description: Time limit of a command.
-    default: "15"
+    description: Time limit of a command. By default, 15.
   max_rounds:
-    description: How many tries the fixer gets.
-    default: "2"
+    description: How many tries the fixer gets. By default, 2.
   max_cost_usd:
-    description: Claude spend for the whole run. Never exceeded.
-    default: "2"
+    description: Claude spend for the whole run. Never exceeded. By default, 2.
   fixer_model:
-    description: The model that writes the change.
-    default: claude-sonnet-5
+    description: The model that writes the change. By default, claude-sonnet-5.
   reviewer_model:
-    description: The model that reviews it; auto picks one by the size of the diff.
-    default: auto
+    description: The model that reviews it; auto picks one by the size of the diff. By default, auto.
   small_diff_files:
-    description: Most files that auto gives to Haiku.
-    default: "8"
+    description: Most files that auto gives to Haiku. By default, 8.
   small_diff_lines:
-    description: Most lines that auto gives to Haiku.
-    default: "200"
+    description: Most lines that auto gives to Haiku. By default, 200.
   judge_model:
-    description: The Claude model that judges, without a TypeSafe key.
-    default: claude-haiku-4-5
+    description: The Claude model that judges, without a TypeSafe key. By default, claude-haiku-4-5.
   jev_model:
-    description: The Jev model that judges.
-    default: jev-latest
+    description: The Jev model that judges. By default, jev-latest.
   protected_paths:
     description: Globs that the change may not edit. By default, .github, .claude and other CI files.
   test_paths:
     description: Globs for tests and their fixtures. By default, the usual names in common languages.
   max_diff_lines:
-    description: Most lines added and removed.
-    default: "800"
+    description: Most lines added and removed. By default, 800.
   pass_threshold:
-    description: How likely it must be that the change resolves the issue.
-    default: "0.8"
+    description: How likely it must be that the change resolves the issue. By default, 0.8.
   min_confidence:
-    description: How confident the judge must be for an answer to decide.
-    default: "0.7"
+    description: How confident the judge must be for an answer to decide. By default, 0.7.
   review_rubric:
     description: A Markdown file in the base commit that the reviewer follows.
   review_shortlist:
@@ -57,8 +45,7 @@ inputs:
   allowed_hosts:
     description: Hosts that commands may reach, as HOST, HOST:PORT or localhost:PORT.
   setup_network:
-    description: How dependencies are installed, which is through a proxy unless this is host.
-    default: proxy
+    description: How dependencies are installed, which is through a proxy unless this is host. By default, proxy.
   mounts:
     description: Paths that commands may read, ignored files too, one a line.
   env:
@@ -66,8 +53,7 @@ inputs:
   max_memory_mb:
     description: Memory limit of a command; by default half the machine's.
   max_disk_mb:
-    description: How much a command may write to disk.
-    default: "20480"
+    description: How much a command may write to disk. By default, 20480.
   issue_number:
     description: The issue to work on. By default, the event's.
   anthropic_api_key:
@@ -105,12 +91,12 @@ inputs:
   typesafe_api_key:
     description: A TypeSafe key, for Jev as the judge. Without one, Claude judges.
   github_token:
-    description: Needs write access to contents, issues and pull requests.
+    description: Needs write access to contents, issues and pull requests. The gate alone only reads.
     default: ${{ github.token }}
 
 outputs:
   result:
-    description: One of passed, escalated, failed, needs-info, error and skipped.
+    description: One of passed, escalated, failed, needs-info, error, skipped and, for the gate alone, accepted.
     value: ${{ steps.gate.outputs.result }}
   pr_number:
     description: The pull request that was opened or updated. Empty if there is none.
@@ -138,7 +124,7 @@ runs:
         echo "program=$program" >>"$GITHUB_OUTPUT"
 
     # The only step that gets a secret. A cancelled job signals the top process alone, hence exec.
-    - name: Run the loop
+    - name: Run the loop, or on a pull request the gate alone
       id: gate
       shell: bash
       run: XDG_STATE_HOME="$RUNNER_TEMP/agent-gate-state" exec "$AGENT_GATE" action

@@ -12,8 +12,8 @@ on:
         description: The job's time limit.
         type: number
         default: 90
-      # action.yml describes the rest. An empty one takes its default.
-      checks: { type: string, required: true }
+      # action.yml describes the rest. An empty one counts as not given.
+      checks: { type: string }
       setup: { type: string }
       check_timeout_minutes: { type: string }
       max_rounds: { type: string }
@@ -69,10 +69,10 @@ on:
       cost_usd:
         value: ${{ jobs.agent.outputs.cost_usd }}
 
-permissions: {}
-
+# The job has its caller's permissions. Naming an optional one here, such as `actions: read`, would
+# stop every caller that does not grant it.
 jobs:
-  agent:
+  agent: # zizmor: ignore[excessive-permissions]
     # This only saves starting a runner. The Action itself checks the event and the sender.
     if: >-
       github.event_name == 'workflow_dispatch'
@@ -83,10 +83,6 @@ jobs:
     concurrency:
       group: agent-gate-${{ inputs.issue_number || github.event.issue.number || github.event.inputs.issue_number }}
       queue: max
-    permissions:
-      contents: write # To push the branch.
-      issues: write # To comment.
-      pull-requests: write # To open and label the pull request.
     outputs:
       result: ${{ steps.agent.outputs.result }}
       pr_number: ${{ steps.agent.outputs.pr_number }}

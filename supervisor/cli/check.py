@@ -66,6 +66,8 @@ def check(
 
     if with_work and head != "HEAD":
         raise click.UsageError("--uncommitted gates the work tree, so leave out --head")
+    if "" in (pr, on_github):  # As from a script's unset variable. HEAD must not pass in its place.
+        raise click.UsageError("--pr and --issue take a number or a URL")
     if pr and (with_work or base or head != "HEAD"):
         raise click.UsageError(
             "--pr names the change, so leave out --base, --head and --uncommitted"

@@ -121,4 +121,6 @@ def _issue_of(earlier: PastRun | None) -> Issue:
             "No record here holds that branch's issue: name it with --issue or --issue-file."
         )
     title, _, body = earlier.issue.removeprefix("# ").partition("\n")
-    return Issue(title, body.strip("\n"))
+    unseen = "A record keeps no images: name the issue again for the agents to see them."
+    has_images = any(sign in body for sign in ("[image 1]", "![", "<img"))
+    return Issue(title, body.strip("\n"), notes=(unseen,) if has_images else ())

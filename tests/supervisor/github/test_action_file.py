@@ -8,7 +8,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from supervisor.settings import KEY_NAMES, Settings, parse_settings
+from supervisor.settings import KEY_NAMES, Settings
 from supervisor.sign_in import INPUT_NAMES, SECRET_NAMES
 
 ROOT = Path(__file__).parents[3]
@@ -17,13 +17,13 @@ KEYS = {name.lower() for name in (*KEY_NAMES, *set(INPUT_NAMES) & set(SECRET_NAM
 SIGN_IN = {name.lower() for name in INPUT_NAMES}
 
 
-def test_the_inputs_are_the_settings_with_their_defaults():
+def test_the_inputs_are_the_settings_and_have_no_defaults_of_their_own():
     inputs = ACTION["inputs"]
     assert inputs.keys() == {*Settings.model_fields, *KEYS, *SIGN_IN, "issue_number"}
-    defaults = {name: inputs[name].get("default") for name in Settings.model_fields}
-    assert parse_settings(defaults | {"checks": "true"}) == Settings(checks=["true"])
     for name, field in Settings.model_fields.items():
-        assert (defaults[name] is not None) == isinstance(field.default, int | float | str), name
+        assert inputs[name].keys() == {"description"}, "A default would beat .agent-gate.toml."
+        if type(field.default) in (int, float, str):
+            assert inputs[name]["description"].endswith(f" By default, {field.default}."), name
 
 
 def test_inputs_reach_the_last_shell_step_alone_and_never_as_script():

@@ -67,6 +67,7 @@ def test_an_issue_becomes_a_pull_request_that_anyone_can_check(project, hosted, 
         project.check("--pr", url, checks=[CHECK]).expect("passed").record["head"] == hosted.tip()
     )
     assert project.state() == before
+    project.check("--pr", "").expect("error", "a number or a URL")
 
 
 async def test_only_a_private_repository_needs_a_token(project, hosted, github):
