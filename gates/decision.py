@@ -1,126 +1,108 @@
 """From evidence to verdict. Whatever is missing counts against the change."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
-from gates import proof as proofs
-from gates.evidence import CheckRun, Decision, Evidence, Proof, Reason, Review
+from gates.evidence import CheckRun, Objection, Reason, Review, escalation, fault
+from gates.evidence import how_it_failed as how_it_failed
 from gates.intake import tests_are_due
 from gates.policy import Policy
+from gates.proof.assessment import Assessment, Demand, assess
+from gates.proof.observations import Proof
 from gates.questions import INTAKE, PRE_CHECK, Answer
-from gates.wording import code, listing
+from gates.wording import code
 
 _CONFIRMED_FROM = 0.5
 _DISMISSED_UNDER = 0.35
-_LIMITS = {
-    "time": "ran out of time (`check_timeout_minutes`)",
-    "memory": "met the memory limit (`max_memory_mb`)",
-    "disk": "met the disk limit (`max_disk_mb`), or the disk is full",
-    "processes": "met the limit on processes",
-    "output": "met the limit on output",
-}
-
-_Objections = Iterator[tuple[Literal["failed", "escalated"], Reason]]
 
 
-def how_it_failed(run: CheckRun) -> str:
-    return _LIMITS[run.limit] if run.limit else f"failed with exit code {run.exit_code}"
+@dataclass
+class Evidence:
+    """What the gates found out about one change. None means that a gate did not run."""
+
+    judged: bool  # Whether a judge and a reviewer take part. They don't in a keyless `check`.
+    intake: dict[str, Answer] | None = None
+    is_refactor: bool = False  # Whether the user has said that no new test is due.
+    guard_failures: list[Reason] | None = None
+    # What only a person can settle: from the guards, or a judge or reviewer that gave no answer.
+    doubts: list[Reason] = field(default_factory=list)
+    checks: list[CheckRun] | None = None  # On the change, exactly as they were typed.
+    proof: Proof | None = None
+    pre_check: dict[str, Answer] | None = None
+    review: Review | None = None
+
+    @property
+    def demand(self) -> Demand:
+        if self.is_refactor:
+            return Demand.REFACTOR
+        if tests_are_due(self.intake):
+            return Demand.TEST
+        return Demand.NOTHING if self.judged else Demand.PERSON
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The verdict on one change, with the objections of the gravest kind as its reasons."""
+
+    verdict: Literal["passed", "failed", "escalated"]
+    reasons: tuple[Reason, ...]
+    assessment: Assessment | None  # None if the checks did not run.
+
+    @property
+    def proven(self) -> bool:
+        return self.assessment is not None and self.assessment.proven
+
+    @property
+    def proof_note(self) -> str:
+        return self.assessment.note if self.assessment else "The checks did not run."
 
 
 def decide(evidence: Evidence, policy: Policy) -> Decision:
-    objections = list(_objections(evidence, policy))
+    assessment = assess(evidence.proof, evidence.demand) if evidence.proof else None
+    objections = list(_objections(evidence, assessment, policy))
     missing = _first_missing(evidence)
     if missing and not objections:
-        objections.append(("escalated", Reason("gate", f"There is no result from {missing}.")))
-    proven, note = _standing_of_proof(evidence, policy)
+        objections.append(escalation("gate", f"There is no result from {missing}."))
     for verdict in ("failed", "escalated"):
-        if reasons := tuple(reason for kind, reason in objections if kind == verdict):
-            return Decision(verdict, reasons, proven, note)
-    return Decision("passed", (), proven, note)
+        if reasons := tuple(each.reason for each in objections if each.verdict == verdict):
+            return Decision(verdict, reasons, assessment)
+    return Decision("passed", (), assessment)
 
 
-def _objections(evidence: Evidence, policy: Policy) -> _Objections:
-    for reason in evidence.guard_failures or ():
-        yield "failed", reason
-    for run in evidence.checks or ():
-        yield from _to_check(run)
-    if evidence.proof:
-        yield from _to_proof(evidence.proof, evidence)
-    if stale := _rewritten(evidence, policy):
-        text = f"The checks rewrite {listing(stale)}, so what passed is not what is committed."
-        yield "escalated", Reason("proof", text)
+def _objections(
+    evidence: Evidence, assessment: Assessment | None, policy: Policy
+) -> Iterator[Objection]:
+    yield from (Objection("failed", reason) for reason in evidence.guard_failures or ())
+    if assessment:
+        yield from assessment.objections
     if evidence.pre_check and evidence.pre_check.keys() == PRE_CHECK.keys():
-        lacks_bite = tests_are_due(evidence.intake) and not proofs.bites(evidence.proof or Proof())
-        yield from _to_pre_check(evidence.pre_check, policy, lacks_bite)
+        lacks_test = evidence.demand is Demand.TEST and not (assessment and assessment.proving)
+        yield from _to_pre_check(evidence.pre_check, policy, lacks_test)
     if evidence.review:
         yield from _to_review(evidence.review)
-    for reason in evidence.doubts:
-        yield "escalated", reason
+    yield from (Objection("escalated", reason) for reason in evidence.doubts)
 
 
-def _to_check(run: CheckRun) -> _Objections:
-    if run.green:
-        return
-    what = f"The check {code(run.command)}"
-    if run.failed_setup:
-        what = f"Before {code(run.command)}, the `setup` command {code(run.failed_setup)}"
-    if run.needs:
-        cures = " and ".join(f"{code(need.value)} to `{need.setting}`" for need in run.needs)
-        text = f"{what} lacks a host or path: if it should have it, add {cures}."
-        yield "escalated", Reason("checks", text, run.output)
-    else:
-        yield "failed", Reason("checks", f"{what} {how_it_failed(run)}.", run.output)
-
-
-def _to_proof(proof: Proof, evidence: Evidence) -> _Objections:
-    if broken := _red(proof.old_tests):
-        files = listing([*proof.tests, *proof.harness])
-        text = f"The old tests do not hold: {code(broken.command)} passes only with the edits to"
-        yield "escalated", Reason("proof", f"{text} {files}.", broken.output)
-    elif broken := _red(proof.old_harness_on_change):
-        text = f"The new tests pass only with the edits to {listing(proof.harness)}."
-        yield "escalated", Reason("proof", text, broken.output)
-    if proofs.bites(proof):
-        return
-    if tests_are_due(evidence.intake):
-        if proof.tests:
-            text = f"The tests in {listing(proof.tests)} pass without the change, or do not run."
-            yield "failed", Reason("proof", f"{text} One must fail on the old code.")
-        else:
-            yield "escalated", Reason("proof", "The change needs a test and touches no test file.")
-    elif not evidence.judged and not proof.docs_only:
-        yield (
-            "escalated",
-            Reason("proof", f"Nothing shows that the change works: {_no_bite(proof)}"),
-        )
-    if proof.sources_emptied and not any(map(proofs.failed_by_itself, proof.sources_emptied)):
-        text = (
-            f"The checks do not see the change: they pass with {listing(proof.sources)} emptied, "
-            "so they run an installed copy, stale output or none of it."
-        )
-        yield "escalated", Reason("proof", text)
-    if not proof.sources and (proof.harness or proof.edits_old_tests):
-        files = listing([*proof.tests, *proof.harness])
-        yield "escalated", Reason("proof", f"The change edits only what checks the code: {files}.")
-
-
-def _to_pre_check(answers: Mapping[str, Answer], policy: Policy, lacks_bite: bool) -> _Objections:
+def _to_pre_check(
+    answers: Mapping[str, Answer], policy: Policy, lacks_test: bool
+) -> Iterator[Objection]:
     addresses, unrelated = answers["addresses"], answers["unrelated"]
     if addresses.confidence < policy.min_confidence:
-        yield "escalated", Reason("judge", "The judge is not sure that this resolves the issue.")
+        yield escalation("judge", "The judge is not sure that this resolves the issue.")
     elif addresses.choice == "no":
-        yield "failed", Reason("judge", "The change does not do what the issue asks for.")
+        yield fault("judge", "The change does not do what the issue asks for.")
     elif addresses.probabilities["yes"] < policy.pass_threshold:
-        yield "failed", Reason("judge", "The change does only part of what the issue asks for.")
+        yield fault("judge", "The change does only part of what the issue asks for.")
     if unrelated.confidence < policy.min_confidence:
-        yield "escalated", Reason("judge", "The judge is not sure that all of this is called for.")
+        yield escalation("judge", "The judge is not sure that all of this is called for.")
     elif unrelated.choice == "some":
-        yield "failed", Reason("judge", "The change holds edits that the issue does not call for.")
-    if lacks_bite and answers["tests"].probabilities["0"] >= policy.min_confidence:
-        yield "failed", Reason("judge", "The change has no test. One must fail on the old code.")
+        yield fault("judge", "The change holds edits that the issue does not call for.")
+    if lacks_test and answers["tests"].probabilities["0"] >= policy.min_confidence:
+        yield fault("judge", "The change has no test. One must fail on the old code.")
 
 
-def _to_review(review: Review) -> _Objections:
+def _to_review(review: Review) -> Iterator[Objection]:
     for number, finding in enumerate(review.findings):
         chance = review.chances.get(number)
         if finding.severity == "minor" or (chance is not None and chance < _DISMISSED_UNDER):
@@ -129,19 +111,9 @@ def _to_review(review: Review) -> _Objections:
         what = f"{finding.severity} finding at {code(place)}"
         detail = f"{finding.title}\n{finding.detail}"
         if chance is not None and chance >= _CONFIRMED_FROM:
-            yield "failed", Reason("review", f"The reviewer's {what} is confirmed.", detail)
+            yield fault("review", f"The reviewer's {what} is confirmed.", detail)
         else:
-            yield "escalated", Reason("review", f"The reviewer's {what} is uncertain.", detail)
-
-
-def _rewritten(evidence: Evidence, policy: Policy) -> list[str]:
-    """Such as stale build output, or a snapshot. What they rewrite on the base too is no news."""
-    baseline = evidence.proof.baseline if evidence.proof else []
-    usual = {path for run in baseline for path in run.rewrote}
-    # Of a check that is red on the base, nobody knows what it usually rewrites.
-    comparable = {run.command for run in baseline if run.green}
-    paths = {p for run in evidence.checks or () if run.command in comparable for p in run.rewrote}
-    return sorted(path for path in paths - usual if policy.kind(path) in ("source", "test"))
+            yield escalation("review", f"The reviewer's {what} is uncertain.", detail)
 
 
 def _first_missing(evidence: Evidence) -> str | None:
@@ -149,7 +121,8 @@ def _first_missing(evidence: Evidence) -> str | None:
         return "the guards"
     if not evidence.checks:
         return "the checks"
-    if not _is_complete(evidence.proof, evidence.checks):
+    in_proof = {check.command for check in evidence.proof.checks} if evidence.proof else None
+    if in_proof != {run.command for run in evidence.checks}:
         return "the proof"
     if not evidence.judged:
         return None
@@ -157,46 +130,3 @@ def _first_missing(evidence: Evidence) -> str | None:
         if answers is None or answers.keys() != questions.keys():
             return "the judge"
     return None if evidence.review else "the reviewer"
-
-
-def _is_complete(proof: Proof | None, checks: Sequence[CheckRun]) -> bool:
-    if proof is None:
-        return False
-    due = [proof.baseline]
-    if proof.tests or proof.harness:
-        due.append(proof.old_tests_on_change)
-    if proof.tests and proof.harness:
-        due.append(proof.old_harness_on_change)
-    commands = {run.command for run in checks}
-    if any({run.command for run in runs} != commands for runs in due):
-        return False
-    return bool(proofs.bites(proof) or proof.sources_emptied or not proof.sources)
-
-
-def _standing_of_proof(evidence: Evidence, policy: Policy) -> tuple[bool, str]:
-    proof, checks = evidence.proof, evidence.checks
-    if not checks or _red(checks):
-        return False, "The checks did not pass." if checks else "The checks did not run."
-    if proof is None:
-        return False, "The proof did not run."
-    if _red(proof.old_tests):
-        return False, "The old tests do not hold."
-    if _red(proof.old_harness_on_change):
-        return False, "The new tests pass only with the edited harness."
-    if not proofs.bites(proof):
-        return False, _no_bite(proof).capitalize()
-    if not _is_complete(proof, checks):
-        return False, "The proof did not finish."
-    if _rewritten(evidence, policy) or any(d.gate == "blind spot" for d in evidence.doubts):
-        return False, "The change holds something that the checks cannot vouch for."
-    return True, "A test fails on the old code and passes with the change, and the old tests hold."
-
-
-def _no_bite(proof: Proof) -> str:
-    if proof.docs_only:
-        return "only docs changed."
-    return "no test fails on the old code." if proof.tests else "no test file changed."
-
-
-def _red(runs: Sequence[CheckRun]) -> CheckRun | None:
-    return next((run for run in runs if not run.green), None)

@@ -1,11 +1,13 @@
 """The usual names of things, as globs. One without a slash matches at any depth."""
 
+SETTINGS_FILE = ".agent-gate.toml"
+
 PROTECTED = (
     *(".github/**", ".claude/**", ".gitlab-ci.yml", ".gitlab/**", ".circleci/**", ".travis.yml"),
     *(".buildkite/**", "Jenkinsfile*", "azure-pipelines*.{yml,yaml}", ".azure-pipelines/**"),
     *("bitbucket-pipelines.yml", ".drone.yml", ".woodpecker.{yml,yaml}", ".woodpecker/**"),
     *("{,.}appveyor.yml", ".cirrus.yml", ".semaphore/**", ".teamcity/**", ".gitea/**"),
-    *(".forgejo/**", "cloudbuild.{yml,yaml}", "buildspec.yml", ".ci/**", "/.agent-gate.toml"),
+    *(".forgejo/**", "cloudbuild.{yml,yaml}", "buildspec.yml", ".ci/**", f"/{SETTINGS_FILE}"),
 )
 
 TESTS = (

@@ -1,19 +1,33 @@
-"""What the gates found out about one change. None means that a gate did not run."""
+"""The pieces of evidence about a change: runs of checks, findings, and objections."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gates.questions import Answer
+from gates.results import NamedResult, Results
+from gates.wording import code
 
-Verdict = Literal["passed", "failed", "error", "escalated", "needs-info"]
+_LIMITS = {
+    "time": "ran out of time (`check_timeout_minutes`)",
+    "memory": "met the memory limit (`max_memory_mb`)",
+    "disk": "met the disk limit (`max_disk_mb`), or the disk is full",
+    "processes": "met the limit on processes",
+    "output": "met the limit on output",
+}
 
 
 @dataclass(frozen=True)
 class Need:
-    """A host or path that a command lacked, and the setting that grants it."""
+    """Something that a command lacked, and the setting that grants it."""
 
-    setting: Literal["allowed_hosts", "mounts"]
+    setting: Literal["allowed_hosts", "mounts", "env", "setup_network", "new_dependencies"]
     value: str
+
+    @property
+    def advice(self) -> str:
+        if self.setting in ("setup_network", "new_dependencies"):
+            return f"set `{self.setting}` to {code(self.value)}"
+        return f"add {code(self.value)} to `{self.setting}`"
 
 
 @dataclass(frozen=True)
@@ -28,38 +42,44 @@ class CheckRun:
     limit: str | None = None  # The limit that stopped it.
     needs: tuple[Need, ...] = ()
     failed_setup: str | None = None  # The `setup` command that failed before this could run.
-    rewrote: tuple[str, ...] = ()  # Tracked files that a green run left with other content.
+    # Tracked files that it left with other content. None if that could not be found out.
+    rewrote: tuple[str, ...] | None = ()
     log: str | None = None  # The name of its full log in the run's folder.
+    results: Results = field(default_factory=Results)
+    is_partial: bool = False  # It was asked for a few tests only, so its exit code says nothing.
+    kept: bool = False  # It comes from an earlier run of agent-gate.
 
-    @property
+    @functools.cached_property
     def green(self) -> bool:
-        return self.exit_code == 0 and self.limit is None
-
-
-@dataclass
-class Proof:
-    """The checks on mixed trees. A run that the plan does not call for stays empty."""
-
-    tests: tuple[str, ...] = ()  # The files that were changed, by kind.
-    harness: tuple[str, ...] = ()
-    sources: tuple[str, ...] = ()
-    docs_only: bool = False
-    edits_old_tests: bool = False
-    baseline: list[CheckRun] = field(default_factory=list)
-    baseline_again: list[CheckRun] = field(default_factory=list)
-    new_tests_on_base: list[CheckRun] = field(default_factory=list)
-    old_tests_on_change: list[CheckRun] = field(default_factory=list)
-    old_tests_in_new_harness: list[CheckRun] = field(default_factory=list)
-    old_harness_on_change: list[CheckRun] = field(default_factory=list)
-    sources_emptied: list[CheckRun] = field(default_factory=list)
+        """A failed test counts even where the command swallows its exit code."""
+        return self.exit_code == 0 and self.limit is None and not self.results.has_failures
 
     @property
-    def old_tests(self) -> list[CheckRun]:
-        return [*self.old_tests_on_change, *self.old_tests_in_new_harness]
+    def ran_properly(self) -> bool:
+        """Whether its result is the code's doing, and not that of what the jail or disk lacked."""
+        return not (self.needs or self.failed_setup or self.limit == "disk")
+
+    @functools.cached_property
+    def tests(self) -> dict[str, NamedResult]:
+        return self.results.named()
+
+    @property
+    def advice(self) -> str:
+        return " and ".join(need.advice for need in self.needs)
+
+
+def how_it_failed(run: CheckRun) -> str:
+    if run.limit:
+        return _LIMITS[run.limit]
+    if run.exit_code == 0:
+        return "has a failing test, though it ends with exit code 0"
+    return f"failed with exit code {run.exit_code}"
 
 
 @dataclass(frozen=True)
 class Finding:
+    """Something that the reviewer reported."""
+
     file: str
     line: int | None
     severity: Literal["blocker", "major", "minor"]
@@ -69,6 +89,8 @@ class Finding:
 
 @dataclass
 class Review:
+    """The reviewer's findings, and what the judge made of them."""
+
     model: str
     findings: list[Finding]
     # The judge's P(real) for each blocker and major, by its place in `findings`.
@@ -82,25 +104,22 @@ class Reason:
     gate: str
     text: str
     detail: str = ""  # Outside text.
-
-
-@dataclass
-class Evidence:
-    # Whether a judge and a reviewer take part. They don't in a keyless `check`.
-    judged: bool
-    intake: dict[str, Answer] | None = None
-    guard_failures: list[Reason] | None = None
-    # What only a person can settle: from the guards, or a judge or reviewer that gave no answer.
-    doubts: list[Reason] = field(default_factory=list)
-    checks: list[CheckRun] | None = None
-    proof: Proof | None = None
-    pre_check: dict[str, Answer] | None = None
-    review: Review | None = None
+    output: str = ""  # A command's output, which the fixer gets in place of `detail`.
 
 
 @dataclass(frozen=True)
-class Decision:
-    verdict: Literal["passed", "failed", "escalated"]
-    reasons: tuple[Reason, ...]
-    proven: bool
-    proof_note: str  # Why it is proven, or why not.
+class Objection:
+    """A reason, and the verdict that it calls for."""
+
+    verdict: Literal["failed", "escalated"]
+    reason: Reason
+
+
+def fault(gate: str, text: str, detail: str = "", output: str = "") -> Objection:
+    """Something that the change's author can and must fix."""
+    return Objection("failed", Reason(gate, text, detail, output))
+
+
+def escalation(gate: str, text: str, detail: str = "") -> Objection:
+    """Something that only a person can settle."""
+    return Objection("escalated", Reason(gate, text, detail))

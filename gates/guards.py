@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from gates import blind_spots
 from gates.change import Change, FileChange
 from gates.evidence import Reason
 from gates.globs import matches
@@ -73,12 +72,9 @@ def guard(change: Change, policy: Policy, masker: Masker, lenient: bool = False)
         )
     if with_secrets := _with_secrets(change, masker):
         failures.append(f"A secret is added: {_named(with_secrets)}.")
-    # A person has to read an oversized change anyway.
-    is_settled = failures or lines > policy.max_diff_lines
-    spots = [] if is_settled else blind_spots.find(change, policy)
     return Guarded(
         [Reason("guards", text) for text in failures],
-        [*(Reason("guards", text) for text in doubts), *spots],
+        [Reason("guards", text) for text in doubts],
     )
 
 

@@ -20,8 +20,11 @@ _NAMED = [
 ]
 _TOOLING = re.compile(
     r"(^|/)(scripts?|tools?|\.?ci|hack|build-aux)/|\.(ba)?sh$|(^|/)run[^/]*$"
-    r"|test|check|lint|config|verify|smoke"
+    r"|(^|[\W_])(tests?|checks?|lint|config|verify|smoke)([\W_]|$)|tests?\.\w+$"
 )
+_MAKE_RULE = re.compile(r"(\w[^:=%$\n]*):(?!=)")
+_TARGET = re.compile(r"[\w./-]+")
+_MOST_RULES_DEEP = 10
 # What a task runner reads when a check calls it.
 _TASK_FILES = {
     "package.json": r"\b(npm|pnpm|yarn|bun)\b",
@@ -43,8 +46,13 @@ def named_by_commands(commands: Iterable[str]) -> set[str]:
     return _within(folders, names)
 
 
-def named_by_script(path: str, text: str) -> set[str]:
-    """Further tooling that a script or task file calls. It may start the product too."""
+def named_by_script(path: str, text: str, callers: str = "") -> set[str]:
+    """Further tooling that a script or task file calls. It may start the product too.
+
+    `callers` is the text of the commands and scripts that lead to it.
+    """
+    if posixpath.basename(path).lower() == "makefile":
+        text = _rules_in_use(text, callers)
     names = {re.sub(r".*\$[^/]*/", "", name) for name in _names(text)}
     names |= {name for name, tool in _TASK_FILES.items() if re.search(tool, text)}
     found = _within(["", posixpath.dirname(path)], names)
@@ -55,6 +63,21 @@ def shadows_a_module(path: str) -> bool:
     """Whether a test runner would import `path` in place of a module of Python's own."""
     module = re.fullmatch(r"(?:src/)?(\w+)(?:/__init__)?\.py", path)
     return module is not None and module[1] in sys.stdlib_module_names
+
+
+def _rules_in_use(makefile: str, callers: str) -> str:
+    """A Makefile less the rules that no check leads to. Its first rule is the default."""
+    parts = re.split(r"(?m)^(?=[^\s#])", makefile)
+    rules = {part: set(rule[1].split()) for part in parts if (rule := _MAKE_RULE.match(part))}
+    has_default = re.search(r"(?m)\bmake([ \t]+-\S+)*[ \t]*($|[;&|])", callers)
+    used = [part for part in parts if part not in rules and not part.startswith(".PHONY")]
+    used += list(rules)[: bool(has_default)]
+    words = set(_TARGET.findall(callers))
+    for _ in range(_MOST_RULES_DEEP):
+        words.update(_TARGET.findall("\n".join(used)))
+        used += [rule for rule, targets in rules.items() if targets & words]
+        rules = {rule: targets for rule, targets in rules.items() if not targets & words}
+    return "\n".join(used)
 
 
 def _names(text: str) -> set[str]:

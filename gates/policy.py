@@ -12,6 +12,8 @@ Kind = Literal["test", "harness", "docs", "source"]
 
 @dataclass(frozen=True)
 class Policy:
+    """The settings that the gates read."""
+
     protected_paths: tuple[str, ...] = default_paths.PROTECTED
     test_paths: tuple[str, ...] = default_paths.TESTS
     max_diff_lines: int = 800
@@ -20,11 +22,14 @@ class Policy:
     named_by_checks: frozenset[str] = frozenset()
 
     def is_protected(self, path: str) -> bool:
+        if path.lower() == default_paths.SETTINGS_FILE:  # It decides which paths are protected.
+            return True
         # A link named `.github` stands for the folder, and so does `.GitHub` on a Mac.
         forms = (path, f"{path}/x")
         return any(covers(form, self.protected_paths, ignore_case=True) for form in forms)
 
     def kind(self, path: str) -> Kind:
+        """By its name alone. `gates.proof.kinds` goes on from this for the files of a change."""
         if covers(path, self.test_paths):
             return "test"
         if path in self.named_by_checks or matches(path, default_paths.HARNESS):
@@ -38,7 +43,3 @@ def is_binary(file: FileChange) -> bool:
 
 def is_lock_file(file: FileChange) -> bool:
     return all(matches(path, default_paths.LOCK_FILES) for path in file.paths)
-
-
-def counted_lines(file: FileChange) -> int:
-    return 0 if is_binary(file) or is_lock_file(file) else len(file.added) + len(file.removed)

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 
-from gates.decision import how_it_failed
-from gates.evidence import CheckRun
+from gates.evidence import CheckRun, how_it_failed
+from gates.results import Results
 from supervisor.checks.capture import capture_dependencies, fetch_build_wheels, only_installs
 from supervisor.checks.dependencies import Dependencies
-from supervisor.checks.reading import complaint, read_run, require_its_command
+from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files
 from supervisor.checks.rebuild import Rebuild
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.errors import RunError
 from supervisor.jails.commands import Commands
 from supervisor.jails.environment import Network
+from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
 from supervisor.trees.fresh import FreshCopy
@@ -24,6 +25,7 @@ class Preparation:
 
     settings: Settings
     commands: Commands
+    collector: Collector
     store: Store
     scratch: Scratch
     base: CheckTarget
@@ -38,7 +40,7 @@ class Preparation:
         setup, first = self.settings.setup, copy.layer
         await copy.use(self.base.revision)
         for command in setup:
-            run = await self._run(copy, command, "setup")
+            run = await self._run_setup(copy, command)
             if not run.green:
                 raise RunError(complaint(f"`setup` {how_it_failed(run)}", run))
         await self._fetch_build_wheels(copy, [*setup, *self.settings.checks], "setup")
@@ -52,7 +54,7 @@ class Preparation:
         for command in self.settings.checks:
             await copy.refresh(layer)
             await copy.use(self.base.revision)
-            run = await self._run(copy, command, "baseline")
+            run = await self._run_check(copy, command)
             baseline[CheckRequest(self.base, command)] = require_its_command(run)
             await self._fetch_build_wheels(copy, [command], "baseline")
             layer = await capture_dependencies(copy, self.scratch, everything=False)
@@ -60,10 +62,17 @@ class Preparation:
                 rebuild = Rebuild([command], always=True)  # It installs for the other checks.
         return Dependencies(layer, rebuild), baseline
 
-    async def _run(self, copy: FreshCopy, command: str, network: Network) -> CheckRun:
+    async def _run_setup(self, copy: FreshCopy, command: str) -> CheckRun:
         mounts = copy.command_mounts()
-        result = await self.commands.run(command, mounts, network, tree=self.base.label)
-        return await read_run(result, command, copy, network, self.commands.machine)
+        result = await self.commands.run(command, mounts, "setup", tree=self.base.label)
+        return await read_run(result, Results(), command, copy, "setup", self.commands.machine)
+
+    async def _run_check(self, copy: FreshCopy, command: str) -> CheckRun:
+        result, tests = await self.collector.run(
+            command, copy.folder, copy.command_mounts(), "baseline", tree=self.base.label
+        )
+        run = await read_run(result, tests, command, copy, "baseline", self.commands.machine)
+        return await with_rewritten_files(run, copy)
 
     async def _fetch_build_wheels(
         self, copy: FreshCopy, commands: list[str], network: Network

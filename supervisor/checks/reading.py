@@ -1,46 +1,70 @@
 """From a command that has ended to the evidence of it, or to an error for the user."""
 
+import re
+from dataclasses import replace
+
 from gates import needs
 from gates.evidence import CheckRun
+from gates.results import Results
 from gates.wording import printable
 from supervisor.checks.missing_access import missing_access
 from supervisor.errors import RunError
 from supervisor.jails.commands import CommandResult
 from supervisor.jails.environment import Network
 from supervisor.jails.machine import Machine
+from supervisor.trees.copy import ScriptError
 from supervisor.trees.fresh import FreshCopy
 
 _OUTPUT_CHARACTERS = 4000
+# A shell names itself when the command was typed, and the script when it was read from one.
+_SAID_BY_A_SHELL = re.compile(r"(?m)^(\S*/)?((ba|da)?sh: (line )?\d+|env|make): ")
 
 
 async def read_run(
-    ran: CommandResult, command: str, copy: FreshCopy, network: Network, machine: Machine
+    result: CommandResult,
+    tests: Results,
+    command: str,
+    copy: FreshCopy,
+    network: Network,
+    machine: Machine,
 ) -> CheckRun:
     """While `copy` is still as the command left it."""
+    outcome = result.outcome
     return CheckRun(
         command=command,
         tree=copy.revision.tree,
-        exit_code=ran.outcome.exit_code,
-        seconds=round(ran.outcome.seconds, 3),
-        output=ran.output.tail[-_OUTPUT_CHARACTERS:],
-        limit=ran.outcome.limit,
-        needs=await missing_access(ran, network, machine, copy.store.checkout, copy.layer),
-        rewrote=tuple(map(printable, await copy.rewritten() if ran.green else ())),
-        log=ran.log,
+        exit_code=outcome.exit_code,
+        # A jail runs on while we are suspended, and the limit for hangs follows from this.
+        seconds=round(outcome.seconds + outcome.suspended_seconds, 3),
+        output=result.output.tail[-_OUTPUT_CHARACTERS:],
+        limit=outcome.limit,
+        needs=await missing_access(result, network, machine, copy.store.checkout, copy.layer),
+        log=result.log,
+        results=tests,
     )
 
 
+async def with_rewritten_files(run: CheckRun, copy: FreshCopy) -> CheckRun:
+    try:
+        return replace(run, rewrote=tuple(map(printable, await copy.rewritten())))
+    except ScriptError:
+        return replace(run, rewrote=None)
+
+
 def require_its_command(baseline: CheckRun) -> CheckRun:
-    if needs.lacks_program(baseline.exit_code, baseline.output):
+    """A command that one of the project's own scripts lacks may be the very bug to fix."""
+    is_in_a_script = baseline.exit_code == 127 and not _SAID_BY_A_SHELL.search(baseline.output)
+    is_missing = needs.lacks_program(baseline.exit_code, baseline.output)
+    if is_missing and not (is_in_a_script or baseline.results):
         raise RunError(complaint("A check names a command that was not found", baseline))
     return baseline
 
 
 def complaint(what: str, run: CheckRun) -> str:
     said = " ".join(" ".join(run.output.strip().splitlines()[-3:]).split())[-400:] or "no output"
-    cure = "correct it, or put what it needs on PATH or in an earlier `setup` command"
+    advice = "correct it, or put what it needs on PATH or in an earlier `setup` command"
     if "Read-only file system" in run.output:
-        cure = "toolchains are read-only, so install into the checkout (as in .venv) or the home"
+        advice = "toolchains are read-only, so install into the checkout (as in .venv) or the home"
     elif run.needs:
-        cure = f"add {run.needs[0].value} to `{run.needs[0].setting}`"
-    return f"{what} (`{run.command}`: {said}): {cure}."
+        advice = run.advice
+    return f"{what} (`{run.command}`: {said}): {advice}."

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 from gates import needs
 from gates.evidence import CheckRun
+from gates.results import Results
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.preparation import Preparation
-from supervisor.checks.reading import read_run, require_its_command
+from supervisor.checks.reading import read_run, require_its_command, with_rewritten_files
 from supervisor.checks.request import CheckRequest
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
 from supervisor.later import Later
+from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
 from supervisor.trees.folders import CopyFolder
 from supervisor.trees.fresh import FreshCopy
@@ -24,6 +26,7 @@ class CheckRunner:
     """The scheduler's `Runner`, with real copies and jails."""
 
     commands: Commands
+    collector: Collector
     store: Store
     scratch: Scratch
     base: Revision
@@ -58,6 +61,9 @@ class CheckRunner:
             # Unless the proxy made the difference, this would be a second chance for a flaky test.
             if result.served_hosts or not again.green:
                 run = again
+        if request.attempt > 1:
+            return run
+        run = await with_rewritten_files(run, copy)
         return require_its_command(run) if request.tree == self.base.tree else run
 
     async def _attempt(
@@ -74,15 +80,22 @@ class CheckRunner:
             setup = ()
         await copy.use(target.revision)
         await copy.remove(rebuild.stale_parts if setup else ())
-        mounts, failed_setup = copy.command_mounts(), None
+        mounts, failed_setup, tests = copy.command_mounts(), None, Results()
         for step in setup:
             result = await self.commands.run(step, mounts, network, tree=target.label)
             if not result.green:
                 failed_setup = step
                 break
         else:
-            result = await self.commands.run(
-                command, mounts, network, tree=target.label, time_is_up=time_is_up
+            result, tests = await self.collector.run(
+                command,
+                copy.folder,
+                mounts,
+                network,
+                selection=request.selection,
+                tree=target.label,
+                time_is_up=time_is_up,
             )
-        run = await read_run(result, command, copy, network, self.commands.machine)
-        return replace(run, failed_setup=failed_setup), result
+        run = await read_run(result, tests, command, copy, network, self.commands.machine)
+        is_partial = bool(request.selection.only)
+        return replace(run, failed_setup=failed_setup, is_partial=is_partial), result

@@ -124,6 +124,11 @@ class Scheduler(Generic[_Copy]):
                 check._interrupt()
                 del self._checks[check.request.key]
 
+    def cancel_ahead(self, request: CheckRequest) -> None:
+        """Drop `request` if it was only started ahead, now that it will not be needed."""
+        if (check := self._checks.get(request.key)) and not check._is_needed:
+            self.cancel([check])
+
     def cancel_all_but(self, trees: Collection[str]) -> None:
         self.cancel([check for check in self._checks.values() if check.request.tree not in trees])
 

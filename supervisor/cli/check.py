@@ -2,12 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 import trio
 
-from gates.evidence import Reason
 from gates.wording import listing
 from supervisor.cli import options
 from supervisor.cli.attend import attend
@@ -15,7 +14,7 @@ from supervisor.issue import read_issue
 from supervisor.keys import keys_from, local_keys
 from supervisor.loop.job import Job
 from supervisor.project.reader import read_settings
-from supervisor.report.record import Record
+from supervisor.report.record import Reason, Record
 from supervisor.scratch import Scratch
 from supervisor.trees import uncommitted
 from supervisor.trees.checkout import Checkout, Span
@@ -32,6 +31,9 @@ _THE_FIXERS = ("max_rounds", "fixer_model")
 )
 @click.option("--pr", metavar="N|URL", help="Gate this pull request on GitHub.")
 @click.option("--issue", "on_github", metavar="N|URL", help="The issue to judge it by, on GitHub.")
+@click.option(
+    "--kind", type=click.Choice(["refactor"]), help="Say that no new test is due for this change."
+)
 @options.issue_file
 @options.settings(hidden=_THE_FIXERS)
 @options.use_claude_login
@@ -42,6 +44,7 @@ def check(
     base: str | None,
     head: str,
     with_work: bool,
+    kind: Literal["refactor"] | None,
     pr: str | None,
     on_github: str | None,
     issue_file: Path | None,
@@ -95,7 +98,9 @@ def check(
         if change == "HEAD" and (verdict := await _if_nothing_is_committed(checkout, span)):
             return verdict
         notes += chosen.notes
-        return Job(repo, chosen.settings, keys, issue, change, base, notes=notes, verbose=verbose)
+        return Job(
+            repo, chosen.settings, keys, issue, change, base, kind, notes=notes, verbose=verbose
+        )
 
     return trio.run(attend, check_change, prepare, as_json)
 

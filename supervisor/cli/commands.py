@@ -6,7 +6,6 @@ import sys
 
 import click
 
-from gates.evidence import Reason
 from gates.wording import printable
 from supervisor.cli.check import check
 from supervisor.cli.doctor import doctor
@@ -16,7 +15,7 @@ from supervisor.cli.result import show
 from supervisor.cli.run import run
 from supervisor.errors import RunError, first_cause
 from supervisor.keys import hide_own_secrets
-from supervisor.report.record import EXIT_CODES, Record
+from supervisor.report.record import EXIT_CODES, Reason, Record
 
 
 @click.group(

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from gates.decision import how_it_failed
-from gates.wording import code
 from supervisor.errors import RunError
 from supervisor.loop.job import Job
 from supervisor.scratch import open_scratch
@@ -33,10 +31,5 @@ async def try_checks(job: Job, tell: Callable[[str], None], interrupt: Interrupt
 
     async with open_scratch() as scratch:
         record = await preflight(job, scratch, _NotesOnly(tell), interrupt)
-    if record.result == "error":
+    if record.result != "passed":
         raise RunError(record.reasons[0].text)
-    for run in record.baseline:
-        if not run.green:
-            advice = "".join(f" Add {need.value} to `{need.setting}`." for need in run.needs)
-            log = f"{record.folder}/logs/{run.log}"
-            raise RunError(f"{code(run.command)} {how_it_failed(run)} on HEAD.{advice} See {log}")

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from gates.evidence import Reason
 from supervisor.github import runner
 from supervisor.github.artifact import Artifact
 from supervisor.report.markdown import render
-from supervisor.report.record import EXIT_CODES, Record
+from supervisor.report.record import EXIT_CODES, Reason, Record
 from supervisor.report.text import sentence, span
 
 _WITH_A_PULL = {

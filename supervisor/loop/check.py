@@ -36,8 +36,8 @@ async def _check(job: Job, scratch: Scratch, journal: Journal) -> None:
         intake = None
         if reviewers and (intake := await reviewers.triage(has_fixer=False)) is None:
             return
-        round_ = journal.begin_round(intake)
+        round_ = journal.begin_round(intake, is_refactor=job.kind == "refactor")
         round_.commit = span.head
         gate = Gate(job.settings, session, folders.reviewer, reviewers, journal)
-        decision = await gate.examine(session.head, round_)
+        decision = await gate.examine(session.head, round_, by_a_person=True)
         journal.conclude(decision.verdict, decision.reasons)

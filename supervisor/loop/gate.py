@@ -6,8 +6,9 @@ import trio
 
 from gates import decision, guards, shortlist
 from gates.change import Change
-from gates.evidence import CheckRun, Decision, Evidence, Reason
-from gates.intake import tests_are_due
+from gates.decision import Decision, Evidence
+from gates.evidence import CheckRun, Reason
+from gates.proof import assessment
 from gates.wording import code, printable
 from supervisor.errors import JudgeDownError, ReviewError
 from supervisor.loop.journal import Journal
@@ -16,8 +17,8 @@ from supervisor.loop.round import Round
 from supervisor.loop.session import Session
 from supervisor.proof.prover import Prover
 from supervisor.settings import Settings
+from supervisor.threads import in_thread
 from supervisor.trees.copy import Copy
-from supervisor.trees.diff import read_change
 from supervisor.trees.folders import CopyFolder
 from supervisor.trees.store import Revision
 
@@ -36,23 +37,38 @@ class Gate:
         self._store, self._base, self._baseline = session.store, session.base, session.baseline
         self._rules, self._policy = session.rules, session.rules.policy
         self._prover = Prover(
-            session.scheduler, self._store, self._base, settings.checks, self._policy
+            session.scheduler,
+            self._store,
+            self._base,
+            self._baseline,
+            settings.checks,
+            self._policy,
         )
+        self._checks = settings.checks
         self._reviewers = reviewers
         self._reviewers_copy = Copy(reviewers_folder, self._store)
         self._journal = journal
 
     async def examine(
-        self, revision: Revision, round_: Round, put_back: Sequence[Reason] = ()
+        self,
+        revision: Revision,
+        round_: Round,
+        put_back: Sequence[Reason] = (),
+        *,
+        by_a_person: bool = False,
     ) -> Decision:
-        """Fills in `round_`. `put_back` says what was left out of the fixer's commit."""
+        """Fills in `round_`. `put_back` says what was left out of the fixer's commit.
+
+        A person may have good reason to delete a test or to write a long diff, so for a change
+        `by_a_person` those are escalated, and do not fail it.
+        """
         evidence = round_.evidence
         self._journal.stage("guards")
         change = await self._read(revision)
         round_.files, round_.lines = [printable(file.path) for file in change], guards.size(change)
-        guarded = guards.guard(change, self._policy, self._journal.masker)
-        oversized = round_.lines > self._policy.max_diff_lines
-        broken_rules, to_check = shortlist.apply([] if oversized else self._rules.shortlist, change)
+        masker = self._journal.masker
+        guarded = await in_thread(guards.guard, change, self._policy, masker, by_a_person)
+        broken_rules, to_check = await in_thread(shortlist.apply, self._rules.shortlist, change)
         evidence.guard_failures = [*put_back, *guarded.failures, *broken_rules]
         evidence.doubts += guarded.doubts
         if not evidence.guard_failures:
@@ -60,7 +76,7 @@ class Gate:
                 if self._reviewers:
                     self._reviewers.expect(change)
                     nursery.start_soon(self._reviewers_copy.switch, revision)
-                goes_on = await self._check_and_prove(revision, change, evidence)
+                goes_on = await self._check_and_prove(revision, evidence)
             if goes_on:
                 await self._judge_and_review(change, to_check, evidence)
         self._prover.cancel()
@@ -70,11 +86,10 @@ class Gate:
     async def try_check(self, revision: Revision, command: str) -> tuple[CheckRun, list[Reason]]:
         """One check for the fixer, and the guards' failures. The proof starts ahead, beside it."""
         change = await self._read(revision)
-        runs = await self._prover.start(revision, change, first=command)
         if self._reviewers:
             self._reviewers.expect(change)
-        run = await runs.result_on_change(command)
-        guarded = guards.guard(change, self._policy, self._journal.masker)
+        (run,) = await self._prover.check(revision, [command])
+        guarded = await in_thread(guards.guard, change, self._policy, self._journal.masker)
         return run, guarded.failures if change else []
 
     def red_on_base(self) -> list[str]:
@@ -82,20 +97,16 @@ class Gate:
         return [run.command for run in self._baseline.if_ready() or () if not run.green]
 
     async def _read(self, revision: Revision) -> Change:
-        return await read_change(self._store.git, self._base.tree, revision.tree)
+        return await self._store.change(self._base.tree, revision.tree)
 
-    async def _check_and_prove(
-        self, revision: Revision, change: Change, evidence: Evidence
-    ) -> bool:
+    async def _check_and_prove(self, revision: Revision, evidence: Evidence) -> bool:
+        """Whether the change is worth showing to the reviewers."""
         self._journal.stage("checks")
-        runs = await self._prover.start(revision, change)
-        evidence.checks = await runs.on_change()
-        baseline = await self._baseline.get()
-        if not all(run.green for run in evidence.checks):
-            return False
-        self._journal.stage("proof")
-        evidence.proof = await runs.prove(baseline, tests_are_due=tests_are_due(evidence.intake))
-        return not self._has_failed(evidence)
+        evidence.checks = await self._prover.check(revision, self._checks)
+        if all(run.green for run in evidence.checks):
+            self._journal.stage("proof")
+        evidence.proof = await self._prover.prove(revision, evidence.demand)
+        return assessment.goes_on(evidence.proof) and not self._has_failed(evidence)
 
     async def _judge_and_review(
         self, change: Change, to_check: list[str], evidence: Evidence

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from supervisor.issue import Issue
 from supervisor.keys import Keys
@@ -27,6 +27,7 @@ class Job:
     # The change is gated against its merge base with this, the only code that gets the network.
     # None means `head` itself for a run, and the default branch for `check`.
     base: str | None = None
+    kind: Literal["refactor"] | None = None  # Set where the user says that no new test is due.
     earlier_objections: tuple[str, ...] = ()  # The gate's, to the run that this one continues.
     notes: tuple[str, ...] = ()  # What the user should know of how the job was put together.
     verbose: bool = False  # Whether the debug log is shown as progress too.

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import trio
 
-from gates.evidence import CheckRun, Evidence, Reason, Verdict
+from gates.decision import Evidence
+from gates.evidence import CheckRun, Reason
 from gates.intake import is_high_risk
 from gates.questions import Answer
 from gates.secrets import Masker
@@ -18,10 +19,10 @@ from sandbox import JailError
 from supervisor.errors import RunError, first_cause
 from supervisor.loop.debug_log import DebugLog
 from supervisor.loop.job import Job, Progress
+from supervisor.loop.recording import stored_answers, stored_reasons, stored_round, stored_runs
 from supervisor.loop.round import Round
 from supervisor.report import archive
-from supervisor.report import record as stored
-from supervisor.report.record import Record
+from supervisor.report.record import Record, Verdict
 from supervisor.signals import Interrupt
 
 logger = logging.getLogger(__name__)
@@ -39,24 +40,26 @@ class Journal:
         self._debug_log = DebugLog(self.masker, progress.note if job.verbose else None)
         self._progress = progress
         self._began = trio.current_time()
-        record.title = job.issue.title if job.issue else None
-        for text in job.notes:
+        if job.issue:
+            record.title, record.issue = job.issue.title, job.issue.text
+        for text in (*job.notes, *(job.issue.notes if job.issue else ())):
             self.note(text)
 
     def stage(self, name: str) -> None:
         logger.debug("Round %d: %s.", len(self.rounds), name)
         self._progress.stage(name, len(self.rounds))
 
-    def begin_round(self, intake: dict[str, Answer] | None) -> Round:
+    def begin_round(self, intake: dict[str, Answer] | None, *, is_refactor: bool = False) -> Round:
         """`intake` is None where no judge and no reviewer take part."""
-        self.rounds.append(Round(len(self.rounds) + 1, Evidence(intake is not None, intake)))
+        evidence = Evidence(intake is not None, intake, is_refactor)
+        self.rounds.append(Round(len(self.rounds) + 1, evidence))
         return self.rounds[-1]
 
     def record_intake(self, intake: dict[str, Answer]) -> None:
-        self.record.intake, self.record.high_risk = intake, is_high_risk(intake)
+        self.record.intake, self.record.high_risk = stored_answers(intake), is_high_risk(intake)
 
     def record_baseline(self, runs: Sequence[CheckRun]) -> None:
-        self.record.baseline = list(runs)
+        self.record.baseline = stored_runs(runs)
         for run in runs:
             if not run.green:
                 self.note(f"The check {code(run.command)} is red on the base already.")
@@ -85,14 +88,14 @@ class Journal:
         logger.debug("The verdict is %s. %s", verdict, " ".join(each.text for each in reasons))
         decision = self.rounds[-1].decision if self.rounds else None
         self.record.proven = verdict != "error" and decision is not None and decision.proven
-        self.record.result, self.record.reasons = verdict, list(reasons)
+        self.record.result, self.record.reasons = verdict, stored_reasons(reasons)
         self._concluded = True
 
     def save(self) -> Record:
         """The record as it may be shown."""
         self.record.seconds = round(trio.current_time() - self._began, 2)
         self.record.rounds = len(self.rounds)
-        self.record.history = [stored.Round(**vars(each)) for each in self.rounds]
+        self.record.history = [stored_round(each) for each in self.rounds]
         shown = archive.masked(self.record, self.masker)
         if self._folder:
             try:
@@ -104,7 +107,9 @@ class Journal:
     async def keep(self, work: Callable[[], Awaitable[None]], interrupt: Interrupt) -> Record:
         """Do `work`. A signal or a fault becomes the verdict `error`."""
         # What the saved record says if this process is killed.
-        self.record.reasons = [Reason("error", "The run did not finish: run it again.")]
+        self.record.reasons = stored_reasons(
+            [Reason("error", "The run did not finish: run it again.")]
+        )
         with self._debug_log.listening():
             try:
                 await self._finish(work, interrupt)

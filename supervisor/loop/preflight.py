@@ -1,5 +1,9 @@
 """The checks on HEAD as every change will meet them: offline, with the dependencies installed."""
 
+from pathlib import Path
+
+from gates.evidence import CheckRun, Reason, how_it_failed
+from gates.wording import code
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.scheduler import results
 from supervisor.loop.job import Job, Progress
@@ -27,4 +31,11 @@ async def _preflight(job: Job, scratch: Scratch, journal: Journal) -> None:
             requests = [CheckRequest(target, run.command, attempt=2) for run in runs]
             runs = await results([session.scheduler.submit(request) for request in requests])
             journal.record_baseline(runs)
-    journal.conclude("passed" if all(run.green for run in runs) else "failed", [])
+    reasons = [_why_red(run, session.logs) for run in runs if not run.green]
+    journal.conclude("failed" if reasons else "passed", reasons)
+
+
+def _why_red(run: CheckRun, logs: Path) -> Reason:
+    advice = f" If it should have what it lacks, {run.advice}." if run.needs else ""
+    text = f"{code(run.command)} {how_it_failed(run)} on HEAD.{advice} See {logs}/{run.log}"
+    return Reason("checks", text)

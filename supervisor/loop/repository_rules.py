@@ -74,13 +74,16 @@ async def _instructions(store: Store, base: str) -> str:
 
 
 async def _named_by_checks(settings: Settings, store: Store, base: str) -> frozenset[str]:
-    named = new = harness.named_by_commands([*settings.checks, *settings.setup])
+    callers = [*settings.checks, *settings.setup]
+    named = new = harness.named_by_commands(callers)
     for _ in range(_SCRIPT_DEPTH):
-        scripts = await store.read(base, sorted(new))
+        files = await store.read(base, sorted(new))
+        scripts = {path: content.decode(errors="replace") for path, content in files.items()}
+        callers += [text for path, text in scripts.items() if "makefile" not in path.lower()]
         new = {
             path
-            for script, content in scripts.items()
-            for path in harness.named_by_script(script, content.decode(errors="replace"))
+            for script, text in scripts.items()
+            for path in harness.named_by_script(script, text, "\n".join(callers))
         } - named
         named = named | new
     return frozenset(named)

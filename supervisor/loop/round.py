@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gates.evidence import Decision, Evidence
+from gates.decision import Decision, Evidence
 
 
 @dataclass

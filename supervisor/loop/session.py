@@ -4,10 +4,12 @@ import contextlib
 import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import trio
 
 from gates.evidence import CheckRun
+from gates.proof.trees import Tree
 from gates.wording import code
 from sandbox import Mount
 from supervisor.checks.preparation import Preparation
@@ -23,6 +25,7 @@ from supervisor.later import Later, in_background
 from supervisor.loop.job import Job
 from supervisor.loop.journal import Journal
 from supervisor.loop.repository_rules import RepositoryRules, read_repository_rules
+from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
 from supervisor.trees import lfs
@@ -59,6 +62,7 @@ class Session:
     head: Revision
     rules: RepositoryRules
     commands: Commands
+    logs: Path  # The folder of the commands' logs.
     scheduler: Scheduler[FreshCopy]
     baseline: Later[list[CheckRun]]  # The checks on the base.
     background: trio.Nursery  # Its tasks are cancelled when the session ends.
@@ -75,6 +79,7 @@ async def open_session(
 ) -> AsyncIterator[Session]:
     """Returns before the dependencies are installed. A failure of that ends the block."""
     settings, scratch = job.settings, folders.scratch
+    journal.record.project = str(checkout.root)
     journal.stage("prepare")
     store = await Store.open(folders.store, checkout, span.head, span.target)
     base, head = await store.revision(span.base), await store.revision(span.head)
@@ -86,8 +91,10 @@ async def open_session(
     installed = await dependencies_in(checkout, untracked)
     venvs = [checkout.root / path for path in installed if is_venv(checkout.root / path)]
     machine = survey(settings, job.keys, checkout.root, venvs, scratch, folders.etc)
-    commands = Commands(machine, journal.masker, journal.open_folder())
-    on_base = CheckTarget(base, "the base")
+    logs = journal.open_folder()
+    commands = Commands(machine, journal.masker, logs)
+    collector = Collector(commands, scratch, ())
+    on_base = CheckTarget(base, Tree.BASE.label)
 
     async def copy_installed() -> Layer:
         folder, granted = scratch.folder("layer"), machine.granted_paths
@@ -104,15 +111,15 @@ async def open_session(
         return runs
 
     async with trio.open_nursery() as background:
-        preparation = Preparation(settings, commands, store, scratch, on_base)
+        preparation = Preparation(settings, commands, collector, store, scratch, on_base)
         layer = in_background(background, copy_installed)
-        runner = CheckRunner(commands, store, scratch, base, layer, preparation)
+        runner = CheckRunner(commands, collector, store, scratch, base, layer, preparation)
         scheduler = Scheduler(runner, _checks_at_once(settings), starts_early=not settings.setup)
         background.start_soon(scheduler.serve)
         background.start_soon(_note_what_is_left_out, job, checkout, journal)
         baseline = in_background(background, run_baseline)
         await trio.lowlevel.checkpoint()  # So that the baseline is queued first.
-        yield Session(store, base, head, rules, commands, scheduler, baseline, background)
+        yield Session(store, base, head, rules, commands, logs, scheduler, baseline, background)
         background.cancel_scope.cancel()
 
 

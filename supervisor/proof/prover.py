@@ -1,101 +1,165 @@
-"""Carries out the proof's plan."""
+"""Carries out the proof of a change: plans it, and makes the runs that the plan calls for."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gates import default_paths, proof
-from gates.change import Change, Edits, edits_of
-from gates.evidence import CheckRun, Proof
+import trio
+
+from gates import blind_spots, default_paths
+from gates.change import Change, edits_of
+from gates.evidence import CheckRun, Reason
 from gates.globs import matches
+from gates.languages.syntax import Mutant
 from gates.policy import Policy
+from gates.proof import assessment, mutation, proving_tests
+from gates.proof.assessment import Demand
+from gates.proof.kinds import classify
+from gates.proof.observations import Observed, Proof
+from gates.proof.plan import Plan, make_plan
+from gates.proof.trees import Tree, TreeEdits
 from supervisor.checks.request import CheckRequest, CheckTarget
-from supervisor.checks.scheduler import PendingCheck, Scheduler, results
-from supervisor.proof.unlisted_tests import find_strays
+from supervisor.checks.scheduler import Scheduler, results
+from supervisor.later import Later
+from supervisor.proof.confirmation import Confirmation
+from supervisor.proof.runs import ProofRuns
+from supervisor.proof.second_looks import look_into_old_tests, look_into_red_check
+from supervisor.proof.unlisted_tests import find_unlisted_tests
+from supervisor.threads import in_thread
 from supervisor.trees.store import Revision, Store
 
 
 @dataclass(frozen=True)
+class PlannedChange:
+    """A change against the base, with its proof's plan and each of the trees in the store."""
+
+    change: Change
+    plan: Plan
+    targets: dict[Tree, CheckTarget]
+
+
 class Prover:
-    """Starts the runs that a change's proof needs."""
+    """Proves changes against one base. What it has worked out for a tree, it keeps."""
 
-    scheduler: Scheduler[Any]
-    store: Store
-    base: Revision
-    checks: Sequence[str]
-    policy: Policy
+    def __init__(
+        self,
+        scheduler: Scheduler[Any],
+        store: Store,
+        base: Revision,
+        baseline: Later[list[CheckRun]],
+        checks: Sequence[str],
+        policy: Policy,
+    ) -> None:
+        self._scheduler = scheduler
+        self._store = store
+        self._base = base
+        self._baseline = baseline
+        self._checks = checks
+        self._policy = policy
+        self._planned: dict[str, PlannedChange] = {}
+        self._proofs: dict[tuple[str, Demand], Proof] = {}
 
-    async def start(self, revision: Revision, change: Change, first: str = "") -> "ProofRuns":
-        """`first` is the one check that someone is waiting for. The rest start ahead."""
-        target = CheckTarget(revision, "the change", _edits_dependencies(edits_of(change)))
-        self.submit(target, [first] if first else self.checks)
-        strays, helpers = await find_strays(self.store, self.base, change, self.policy)
-        plan = proof.plan(change, self.policy, self.store.empty_blob, strays, helpers)
-        mixed = {
-            name: await self.target(edits, name.replace("_", " "))
-            for name, edits in vars(plan).items()
-            if edits is not None and name not in ("blank", "sources_emptied")
-        }
-        targets = [target, *mixed.values()]
-        self.scheduler.cancel_all_but([self.base.tree, *(t.revision.tree for t in targets)])
-        for each in targets:
-            self.submit(each, self.checks, ahead=True)
-        return ProofRuns(self, plan, target, mixed)
+    async def plan(self, revision: Revision) -> PlannedChange:
+        if revision.tree not in self._planned:
+            change = await self._store.change(self._base.tree, revision.tree)
+            unlisted = await find_unlisted_tests(self._store, self._base, change, self._policy)
+            kinds = await in_thread(classify, change, self._policy, *unlisted)
+            plan = await in_thread(make_plan, change, kinds)
+            targets = {
+                Tree.BASE: CheckTarget(self._base, Tree.BASE.label),
+                Tree.CHANGE: _as_target(revision, change),
+            }
+            for tree in plan.always_run:
+                targets[tree] = await self._compose(plan.trees[tree], tree.label)
+            self._planned = {revision.tree: PlannedChange(change, plan, targets)}
+        return self._planned[revision.tree]
+
+    async def check(self, revision: Revision, commands: Sequence[str]) -> list[CheckRun]:
+        """Run `commands` on the change. The rest of what its proof needs is started ahead."""
+        target = _as_target(revision, await self._store.change(self._base.tree, revision.tree))
+        needed = [self._scheduler.submit(CheckRequest(target, command)) for command in commands]
+        targets = (await self.plan(revision)).targets
+        self._scheduler.cancel_all_but([each.revision.tree for each in targets.values()])
+        for tree, each in targets.items():
+            for command in self._checks if tree is not Tree.BASE else ():
+                self._scheduler.submit(CheckRequest(each, command), ahead=True)
+        runs = await results(needed)
+        if not all(run.green for run in runs):
+            self._scheduler.cancel_all_but([self._base.tree, revision.tree])
+        return runs
+
+    async def prove(self, revision: Revision, demand: Demand) -> Proof:
+        """Every run that the assessment needs. It stops as soon as a check has failed."""
+        if (key := (revision.tree, demand)) not in self._proofs:
+            self._proofs = {key: await self._prove(revision, demand)}
+        return self._proofs[key]
 
     def cancel(self) -> None:
-        self.scheduler.cancel_all_but([self.base.tree])
+        """Stop what is still running for any change."""
+        self._scheduler.cancel_all_but([self._base.tree])
 
-    def submit(
-        self, target: CheckTarget, commands: Sequence[str], attempt: int = 1, ahead: bool = False
-    ) -> list[PendingCheck]:
-        requests = (CheckRequest(target, command, attempt) for command in commands)
-        return [self.scheduler.submit(request, ahead=ahead) for request in requests]
+    async def _prove(self, revision: Revision, demand: Demand) -> Proof:
+        on_change = await self.check(revision, self._checks)
+        planned = await self.plan(revision)
+        plan, runs = planned.plan, ProofRuns(self._scheduler, planned.targets)
+        pairs = zip(await self._baseline.get(), on_change, strict=True)
+        checks = [Observed(new.command, {Tree.BASE: old, Tree.CHANGE: new}) for old, new in pairs]
+        proof = Proof(plan, checks)
+        for check in checks:
+            await look_into_red_check(check, plan, runs)
+        if not assessment.goes_on(proof):
+            return proof
 
-    async def target(self, edits: Edits, label: str) -> CheckTarget:
-        revision = await self.store.compose(self.base, edits)
+        await runs.run(proof.green_checks, plan.always_run)
+        for check in proof.green_checks:
+            self._keep_rewrites_that_matter(check)
+            await look_into_old_tests(check, plan, runs)
+        proof.blind_spots = await in_thread(_blind_spots, planned.change, proof)
+        await self._confirm(proof, planned.change, runs)
+        if assessment.needs_emptied_sources(proof, demand):
+            emptied = Tree.SOURCES_EMPTIED
+            planned.targets[emptied] = await self._compose(plan.trees[emptied], emptied.label)
+            await runs.run(proof.green_checks, [emptied])
+        return proof
+
+    async def _confirm(self, proof: Proof, change: Change, runs: ProofRuns) -> None:
+        confirmation = Confirmation(proof, runs)
+        async with trio.open_nursery() as nursery:
+            for check in proof.green_checks:
+                nursery.start_soon(confirmation.repeat, check)
+        if proving := {test.command for test in assessment.repeated_tests(proof)}:
+            mutants = await in_thread(mutation.choose_mutants, change, proof.plan)
+            checks = [check for check in proof.checks if check.command in proving]
+            await confirmation.try_mutants(mutants, checks, functools.partial(self._mutate, change))
+        proof.added_seconds = confirmation.elapsed
+
+    async def _mutate(self, change: Change, mutant: Mutant) -> CheckTarget:
+        label = f"the change, with {mutant.path}:{mutant.line} broken ({mutant.how})"
+        return await self._compose(mutation.edits_for(mutant, change), label)
+
+    async def _compose(self, edits: TreeEdits, label: str) -> CheckTarget:
+        revision = await self._store.compose(self._base, edits)
         return CheckTarget(revision, label, _edits_dependencies(edits))
 
-
-@dataclass(frozen=True)
-class ProofRuns:
-    """The checks on a change and on its mixed trees."""
-
-    prover: Prover
-    plan: proof.Plan
-    change: CheckTarget
-    mixed: dict[str, CheckTarget]
-
-    async def result_on_change(self, command: str) -> CheckRun:
-        (run,) = await results(self.prover.submit(self.change, [command]))
-        if not run.green:
-            self.prover.scheduler.cancel_all_but([self.prover.base.tree, self.change.revision.tree])
-        return run
-
-    async def on_change(self) -> list[CheckRun]:
-        return await results(self.prover.submit(self.change, self.prover.checks))
-
-    async def prove(self, baseline: list[CheckRun], *, tests_are_due: bool) -> Proof:
-        """For a change whose checks are green."""
-        prover, on_change = self.prover, await self.on_change()
-        pending = {name: prover.submit(each, prover.checks) for name, each in self.mixed.items()}
-        red_before = [run.command for run in baseline if not run.green]
-        base = CheckTarget(prover.base, "the base")
-        pending["baseline_again"] = again = prover.submit(base, red_before, attempt=2)
-        _limit_hangs([*pending.get("new_tests_on_base", ()), *again], [*baseline, *on_change])
-        found = replace(self.plan.blank, baseline=baseline, old_tests_on_change=on_change)
-        vars(found).update({name: await results(checks) for name, checks in pending.items()})
-        fails_anyway = tests_are_due and found.tests
-        if found.sources and not proof.bites(found) and not fails_anyway:
-            target = await prover.target(self.plan.sources_emptied, "sources emptied")
-            _limit_hangs(emptied := prover.submit(target, prover.checks), on_change)
-            found.sources_emptied = await results(emptied)
-        return found
+    def _keep_rewrites_that_matter(self, check: Observed) -> None:
+        """A check may rewrite a lock file or a page of docs, but not what it tests."""
+        run = check.runs[Tree.CHANGE]
+        if run.rewrote:
+            kept = (path for path in run.rewrote if self._policy.kind(path) in ("source", "test"))
+            check.runs[Tree.CHANGE] = replace(run, rewrote=tuple(kept))
 
 
-def _limit_hangs(checks: list[PendingCheck], earlier: list[CheckRun]) -> None:
-    for check in checks:
-        check.stop_after(proof.hang_seconds(check.request.command, earlier))
+def _as_target(revision: Revision, change: Change) -> CheckTarget:
+    return CheckTarget(revision, Tree.CHANGE.label, _edits_dependencies(edits_of(change)))
 
 
-def _edits_dependencies(edits: Edits) -> bool:
+def _edits_dependencies(edits: TreeEdits) -> bool:
     return any(matches(path, default_paths.DEPENDENCY_DECLARATIONS) for path in edits)
+
+
+def _blind_spots(change: Change, proof: Proof) -> list[Reason]:
+    testing = [check for check in proof.checks if not proving_tests.is_lint(check)]
+    are_named = bool(testing) and all(check.runs[Tree.CHANGE].results for check in testing)
+    kinds = {path: each.kind for path, each in proof.plan.kinds.items()}
+    return blind_spots.find(change, kinds, tests_are_named=are_named)

@@ -3,25 +3,24 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from gates import strays
 from gates.change import Change
 from gates.policy import Policy
-from supervisor.trees.git import GitError
+from gates.proof import unlisted_tests as rules
 from supervisor.trees.store import Revision, Store
 
 
-async def find_strays(
+async def find_unlisted_tests(
     store: Store, base: Revision, change: Change, policy: Policy
 ) -> tuple[set[str], set[str]]:
     """The test files outside `test_paths`, and the modules that serve the old tests only."""
-    contents = await store.read(base.commit, strays.candidates(change, policy))
+    contents = await store.read(base.commit, rules.candidates(change, policy))
     names = {
-        path: strays.names_to_look_up(path, content.decode(errors="replace"))
+        path: rules.names_to_look_up(path, content.decode(errors="replace"))
         for path, content in contents.items()
     }
     several = sum(policy.kind(file.path) == "source" for file in change) > 1
     edited = {file.path for file in change if file.new and several}
-    modules = {path: name for path in edited & names.keys() if (name := strays.module_name(path))}
+    modules = {path: name for path in edited & names.keys() if (name := rules.module_name(path))}
     wanted = {*modules.values(), *(name for each in names.values() for name in each)}
     mentions = await _files_with(wanted, store, base)
 
@@ -29,12 +28,12 @@ async def find_strays(
     for path, its_names in names.items():
         # The first name that anything mentions decides: a file's own, or else its folder's.
         others = next(filter(None, (mentions[name] - {path} for name in its_names)), set())
-        if its_names and strays.is_stray(path, others, policy):
+        if its_names and rules.is_test_file(path, others, policy):
             tests.add(path)
     return tests, {
         path
         for path, name in modules.items()
-        if strays.serves_old_tests_only(name, mentions[name] - {path}, change, policy)
+        if rules.serves_old_tests_only(name, mentions[name] - {path}, change, policy)
     }
 
 
@@ -45,12 +44,8 @@ async def _files_with(
     found: defaultdict[str, set[str]] = defaultdict(set)
     if not (patterns := "".join(f"{word}\n" for word in words if word.isprintable())):
         return found
-    try:
-        listing = await store.git.line(
-            "grep", "-ozwFI", "-f", "-", base.tree, "--", stdin=patterns.encode()
-        )
-    except GitError:  # Its way of saying that there is none.
-        return found
+    search = ("grep", "-ozwFI", "-f", "-", base.tree, "--")
+    listing = await store.git.maybe(*search, stdin=patterns.encode()) or ""
     for line in set(listing.split("\n")):
         place, _, word = line.partition("\0")
         found[word].add(place.partition(":")[2])

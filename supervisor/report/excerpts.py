@@ -16,7 +16,9 @@ _FAILING_LINES = 12
 
 
 @dataclass(frozen=True)
-class Room:
+class ExcerptLimits:
+    """How much of a quoted text, and of a list, fits in a report."""
+
     characters: int  # Of one quoted text.
     items: int  # Of one list.
 

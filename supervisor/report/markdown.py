@@ -2,14 +2,19 @@
 
 import re
 
-from supervisor.report import evidence
+from supervisor.report import evidence, proof
 from supervisor.report.evidence import counted
-from supervisor.report.excerpts import Room
+from supervisor.report.excerpts import ExcerptLimits
 from supervisor.report.record import Record, Round
 from supervisor.report.text import one_line, sentence, span
 
-_FULL = Room(characters=4000, items=100)
-_TIGHTER = (Room(1500, 30), Room(400, 15), Room(0, 10), Room(0, 2))
+_FULL = ExcerptLimits(characters=4000, items=100)
+_TIGHTER = (
+    ExcerptLimits(1500, 30),
+    ExcerptLimits(400, 15),
+    ExcerptLimits(0, 10),
+    ExcerptLimits(0, 2),
+)
 _SHORTENED = "This report was shortened to fit. The run's record has all of it."
 _WHAT_TO_ADD = (
     "Add what is missing:\n\n"
@@ -25,8 +30,8 @@ def render(record: Record, limit: int | None = None, *, advice: str | None = Non
     report = _joined(_blocks(record, advice, _FULL))
     if limit is None or len(report) <= limit:
         return report
-    for room in _TIGHTER:
-        blocks = _blocks(record, advice, room)
+    for limits in _TIGHTER:
+        blocks = _blocks(record, advice, limits)
         if len(report := _joined([*blocks, _SHORTENED])) <= limit:
             return report
     while blocks and len(report := _joined([*blocks, _SHORTENED])) > limit:
@@ -43,13 +48,13 @@ def next_step(record: Record) -> str:
         return {
             "passed": "Review the change as usual, and merge it if you agree.",
             "escalated": "Settle the points above yourself before you merge.",
-            "failed": "Mend what failed, commit, and check again.",
-            "error": "Mend the cause above, then check again.",
+            "failed": "Fix what failed, commit, and check again.",
+            "error": "Fix the cause above, then check again.",
         }[record.result]
     if record.branch is None:
         if record.result == "failed":
             return "Nothing was committed: say more in the issue, then run again."
-        return "Nothing was committed: mend the cause above, then run again."
+        return "Nothing was committed: fix the cause above, then run again."
     start = record.base[:12] if record.base else "HEAD"
     diff = span(f"git diff {start}...{record.branch}")
     care = " It is high-risk, so take extra care." if record.high_risk else ""
@@ -58,14 +63,14 @@ def next_step(record: Record) -> str:
             "passed": f"Read the change with {diff}, and merge it if you agree.{care}",
             "escalated": f"Settle the points above before you merge: see {diff}.{care}",
             "failed": f"Finish the work yourself (see {diff}), or say more in the issue and rerun.",
-            "error": f"Mend the cause above, then run again. The work so far is in {diff}.",
+            "error": f"Fix the cause above, then run again. The work so far is in {diff}.",
         }[record.result]
     )
 
 
-def _blocks(record: Record, advice: str, room: Room) -> list[str]:
+def _blocks(record: Record, advice: str, limits: ExcerptLimits) -> list[str]:
     last = record.history[-1] if record.history else None
-    blocks = [_headline(record), *evidence.reasons(record.reasons, room)]
+    blocks = [_headline(record), *evidence.reasons(record.reasons, limits)]
     if record.result == "passed" and not record.reasons:
         blocks.append("No gate objected.")
     if record.result == "needs-info":
@@ -73,14 +78,15 @@ def _blocks(record: Record, advice: str, room: Room) -> list[str]:
     blocks.append(f"**Next:** {advice}")
     quoted = "\n".join(reason.detail for reason in record.reasons)
     on_change = (last.evidence.checks or []) if last else []
-    blocks += evidence.checks(record.baseline, on_change, quoted, room)
+    blocks += proof.summary(last, quoted, limits) if last else []
+    blocks += evidence.checks(record.baseline, on_change, quoted, limits)
     if last:
-        blocks += evidence.proof(last, room)
-        blocks += evidence.findings(last.evidence.review, quoted, room)
-        blocks += evidence.summary(last, room)
-    if facts := _facts(record, last, room):
+        blocks += proof.runs(last, limits)
+        blocks += evidence.findings(last.evidence.review, quoted, limits)
+        blocks += evidence.summary(last, limits)
+    if facts := _facts(record, last, limits):
         blocks += ["### This run", *facts]
-    return blocks + room.each(record.history[:-1], lambda earlier: [_folded(earlier, room)])
+    return blocks + limits.each(record.history[:-1], lambda earlier: [_folded(earlier, limits)])
 
 
 def verdict_of(record: Record) -> str:
@@ -95,7 +101,7 @@ def _headline(record: Record) -> str:
     return f"## {verdict}: {span(record.title, 120)}" if record.title else f"## {verdict}"
 
 
-def _facts(record: Record, last: Round | None, room: Room) -> list[str]:
+def _facts(record: Record, last: Round | None, limits: ExcerptLimits) -> list[str]:
     facts = []
     if last and last.files:
         where = f" on {span(record.branch)}" if record.branch else ""
@@ -111,7 +117,7 @@ def _facts(record: Record, last: Round | None, room: Room) -> list[str]:
         facts.append(f"Time: {record.seconds:,.0f} s")
     if record.folder:
         facts.append(f"Record and full logs: {span(record.folder, 1000)}")
-    notes = room.each(record.notes, lambda note: [f"- {sentence(note)}"])
+    notes = limits.each(record.notes, lambda note: [f"- {sentence(note)}"])
     return [f"- {fact}" for fact in facts] + notes
 
 
@@ -132,12 +138,12 @@ def _dollars(usd: float) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:.2f}"
 
 
-def _folded(earlier: Round, room: Room) -> str:
+def _folded(earlier: Round, limits: ExcerptLimits) -> str:
     decision = earlier.decision
     title = f"Round {earlier.number}: {decision.verdict if decision else 'unfinished'}"
     inside = [
-        *evidence.reasons(decision.reasons if decision else (), room),
-        *evidence.summary(earlier, room),
+        *evidence.reasons(decision.reasons if decision else (), limits),
+        *evidence.summary(earlier, limits),
     ]
     return _joined([f"<details><summary>{title}</summary>", *inside, "</details>"]).rstrip()
 

@@ -1,11 +1,15 @@
-"""A run's record. Every report is a view of it."""
+"""A run's record, as `record.json` stores it. Every report is a view of it.
 
+These models are the stored format, and share nothing with the gate's own types. Version 2 only adds
+fields to version 1, so they read both.
+"""
+
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from gates.evidence import CheckRun, Decision, Evidence, Reason, Verdict
-from gates.questions import Answer
+Verdict = Literal["passed", "failed", "error", "escalated", "needs-info"]
 
 EXIT_CODES: dict[Verdict, int] = {
     "passed": 0,
@@ -20,10 +24,177 @@ class _Model(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
+@dataclass(frozen=True)
+class Reason:
+    """Why a gate objects."""
+
+    gate: str
+    text: str  # Ours, with outside text only in code spans.
+    detail: str = ""  # Outside text.
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The judge's probability for each answer to a question, and how peaked they are."""
+
+    probabilities: dict[str, float]
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that a command lacked, and the setting that grants it."""
+
+    setting: str
+    value: str
+
+
+@dataclass(frozen=True)
+class FailedTest:
+    """A test that failed, or a file of tests that did not load."""
+
+    name: str
+    message: str
+
+
+@dataclass(frozen=True)
+class CheckRun:
+    """One command on one tree."""
+
+    command: str
+    tree: str
+    exit_code: int
+    seconds: float
+    output: str  # Its last 4,000 characters.
+    limit: str | None = None  # The limit that stopped it.
+    needs: tuple[Need, ...] = ()
+    failed_setup: str | None = None  # The `setup` command that failed before this could run.
+    rewrote: tuple[str, ...] = ()  # Tracked files that it left with other content.
+    log: str | None = None  # The name of its full log in the run's folder.
+    tests: dict[str, int] = field(default_factory=dict)  # How many passed, failed and were skipped.
+    failures: tuple[FailedTest, ...] = ()  # The first 50.
+
+    @property
+    def green(self) -> bool:
+        return self.exit_code == 0 and self.limit is None and not self.failures
+
+
+class Proof(_Model):
+    """The proof's runs. Each further field is a tree's key, with that tree's run of each check."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, list[CheckRun]] = Field(init=False)
+
+    tests: tuple[str, ...] = ()  # The files that were changed, by kind.
+    harness: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    kinds: dict[str, str] = Field(default_factory=dict)  # Each file's kind, and the reason for it.
+    docs_only: bool = False
+    edits_old_tests: bool = False
+
+    @property
+    def runs(self) -> dict[str, list[CheckRun]]:
+        return self.__pydantic_extra__
+
+
+@dataclass(frozen=True)
+class ProvingTest:
+    """A test that fails on the old code and passes with the change."""
+
+    command: str
+    name: str | None  # None where only the check's exit code shows it.
+    cause: str | None  # How it fails on the old code: "assertion", "missing name" or "error".
+    message: str
+    was_red_on_base: bool
+    runs_on_old_code: int
+    runs_on_change: int
+
+
+@dataclass(frozen=True)
+class ChangedTest:
+    """An old test that the change does not leave as it was."""
+
+    name: str
+    fate: str  # "new expectation", "broken", "flaky", "skipped", "removed" or "edited".
+    edit: str  # A diff of its definition.
+    message: str
+
+
+@dataclass(frozen=True)
+class UnpinnedLine:
+    """An added statement that was broken, and no changed test noticed."""
+
+    path: str
+    line: int
+    statement: str
+    how: str
+
+
+class ProofSummary(_Model):
+    """What the proof shows, test by test. Each list holds at most 200."""
+
+    proving_tests: list[ProvingTest] = Field(default_factory=list)
+    old_tests_held: int = 0
+    changed_old_tests: list[ChangedTest] = Field(default_factory=list)
+    red_on_base: list[str] = Field(default_factory=list)  # And still red on the change.
+    flaky_tests: list[str] = Field(default_factory=list)
+    mutants_caught: int = 0
+    unpinned_lines: list[UnpinnedLine] = Field(default_factory=list)
+    added_seconds: float = 0  # What the repeats and the mutants took.
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that the reviewer reported."""
+
+    file: str
+    line: int | None
+    severity: Literal["blocker", "major", "minor"]
+    title: str
+    detail: str
+
+
+@dataclass
+class Review:
+    """The reviewer's findings."""
+
+    model: str
+    findings: list[Finding]
+    # The judge's P(real) for each blocker and major, by its place in `findings`.
+    chances: dict[int, float] = field(default_factory=dict)
+
+
+@dataclass
+class Evidence:
+    """What each gate found. None means that it did not run."""
+
+    judged: bool  # Whether a judge and a reviewer took part.
+    intake: dict[str, Answer] | None = None
+    guard_failures: list[Reason] | None = None
+    doubts: list[Reason] = field(default_factory=list)
+    checks: list[CheckRun] | None = None
+    proof: Proof | None = None
+    pre_check: dict[str, Answer] | None = None
+    review: Review | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A round's verdict."""
+
+    verdict: Literal["passed", "failed", "escalated"]
+    reasons: tuple[Reason, ...]
+    proven: bool
+    proof_note: str  # Why it is proven, or why not.
+
+
 class Round(_Model):
+    """One change, and what the gate made of it."""
+
     number: int
     evidence: Evidence
     decision: Decision | None = None  # None if the run ended before the gate did.
+    proof: ProofSummary | None = None  # None in version 1, and where the checks did not run.
     commit: str | None = None
     files: list[str] = Field(default_factory=list)
     lines: int = 0
@@ -32,7 +203,9 @@ class Round(_Model):
 
 
 class Record(_Model):
-    format_version: Literal[1] = 1
+    """A whole run."""
+
+    format_version: Literal[1, 2] = 2
     command: Literal["run", "check"]
     result: Verdict = "error"
     reasons: list[Reason] = Field(default_factory=list)
@@ -42,10 +215,12 @@ class Record(_Model):
     cost_usd: float = 0
     cost_by_role: dict[str, float] = Field(default_factory=dict)
     max_cost_usd: float | None = None
+    project: str | None = None  # The checkout's folder.
     branch: str | None = None  # None until there is a commit on it.
     base: str | None = None
     head: str | None = None  # The last commit made, or the one checked.
     title: str | None = None
+    issue: str | None = None  # Its text, as the agents read it.
     seconds: float = 0
     fixer_model: str | None = None
     judge: str | None = None  # The model that answered.

@@ -6,10 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gates import decision, feedback
-from gates.evidence import CheckRun, Evidence, Finding, Need, Proof, Reason, Review
+from gates.decision import Evidence
+from gates.evidence import CheckRun, Finding, Need, Reason, Review
 from gates.intake import is_high_risk, missing_info
 from gates.policy import Policy
+from gates.proof.kinds import classify
+from gates.proof.observations import Observed, Proof
+from gates.proof.plan import make_plan
+from gates.proof.trees import Tree
 from gates.questions import INTAKE, PRE_CHECK, Answer, checked_answer
+from tests.gates.changes import file
 
 GREEN = CheckRun("test", "tree", 0, 1.0, "ok")
 RED = replace(GREEN, exit_code=1, output="AssertionError")
@@ -22,7 +28,15 @@ def answer(name, confidence=0.95, **chances):
     return {name: checked_answer((INTAKE | PRE_CHECK)[name], chances, confidence)}
 
 
+def plan(*paths):
+    change = tuple(map(file, paths))
+    return make_plan(change, classify(change, Policy()))
+
+
 def good():
+    """By exit codes. tests/supervisor/proof has the rules for tests by name."""
+    runs = dict.fromkeys(Tree, GREEN) | {Tree.NEW_TESTS_ON_BASE: RED, Tree.SOURCES_EMPTIED: RED}
+    observed = Observed("test", runs, {Tree.NEW_TESTS_ON_BASE: [RED], Tree.CHANGE: [GREEN]})
     return Evidence(
         judged=True,
         intake=answer("clarity", clear=1)
@@ -31,15 +45,7 @@ def good():
         | answer("untestable", false=1),
         guard_failures=[],
         checks=[GREEN],
-        proof=Proof(
-            tests=("test_a.py",),
-            harness=("Makefile",),
-            sources=("a.py",),
-            baseline=[GREEN],
-            new_tests_on_base=[RED],
-            old_tests_on_change=[GREEN],
-            old_harness_on_change=[GREEN],
-        ),
+        proof=Proof(plan("test_a.py", "Makefile", "a.py"), [observed], mutants=[]),
         pre_check=answer("addresses", yes=1) | answer("unrelated", none=1) | answer("tests", _3=1),
         review=Review("model", []),
     )
@@ -49,8 +55,26 @@ def setting(**fields):
     return lambda evidence: vars(evidence).update(copy.deepcopy(fields))
 
 
-def in_proof(**fields):
-    return lambda evidence: evidence.proof and vars(evidence.proof).update(fields)
+def in_proof(**runs):
+    """Each tree's run, by the tree's key. None takes it away."""
+
+    def change(evidence):
+        for tree in Tree:
+            if evidence.proof and tree.key in runs:
+                (check,) = evidence.proof.checks
+                check.runs[tree] = runs[tree.key]
+                if runs[tree.key] is None:
+                    del check.runs[tree]
+
+    return change
+
+
+def changing(*paths):
+    return lambda evidence: evidence.proof and setattr(evidence.proof, "plan", plan(*paths))
+
+
+def together(*steps):
+    return lambda evidence: [step(evidence) for step in steps]
 
 
 def answering(stage, given):
@@ -79,12 +103,13 @@ def decided(*steps):
     return decision.decide(evidence, Policy())
 
 
-NO_BITE = in_proof(new_tests_on_base=[GREEN], sources_emptied=[RED])
-NO_TEST_FILE = in_proof(tests=(), harness=(), new_tests_on_base=[], sources_emptied=[RED])
+NO_FAILURE = in_proof(new_tests_on_base=GREEN)
+NO_TEST_FILE = changing("a.py")
+NO_SOURCE = changing("test_a.py", "Makefile")
 NOT_DUE = answering("intake", answer("untestable", true=0.5, false=0.5))
 KEYLESS = setting(judged=False, intake=None, pre_check=None, review=None)
-REWRITES = setting(checks=[replace(GREEN, rewrote=("a.py",))])
-RED_ON_BASE = in_proof(baseline=[RED], baseline_again=[RED], new_tests_on_base=[RED])
+REWRITES = in_proof(change=replace(GREEN, rewrote=("a.py",)))
+RED_ON_BASE = in_proof(baseline=RED)
 
 
 @pytest.mark.parametrize(
@@ -93,29 +118,28 @@ RED_ON_BASE = in_proof(baseline=[RED], baseline_again=[RED], new_tests_on_base=[
         ([], "passed", True),
         ([KEYLESS], "passed", True),
         ([adding("guard_failures", Reason("guards", "No."))], "failed", True),
-        ([setting(checks=[RED])], "failed", False),
-        ([setting(checks=[replace(GREEN, limit="time")])], "failed", False),
-        ([setting(checks=[LACKING])], "escalated", False),
-        ([NO_BITE], "failed", False),
-        ([NO_BITE, NOT_DUE], "passed", False),
-        ([NO_BITE, answering("intake", answer("kind", refactor=1))], "passed", False),
-        ([NO_BITE, NOT_DUE, in_proof(sources_emptied=[GREEN])], "escalated", False),
-        ([NO_BITE, NOT_DUE, in_proof(sources=())], "escalated", False),
-        ([NO_BITE, KEYLESS], "escalated", False),
+        ([in_proof(change=RED)], "failed", False),
+        ([in_proof(change=replace(GREEN, limit="time"))], "failed", False),
+        ([in_proof(change=LACKING)], "escalated", False),
+        ([NO_FAILURE], "failed", False),
+        ([NO_FAILURE, NOT_DUE], "passed", False),
+        ([NO_FAILURE, answering("intake", answer("kind", refactor=1))], "passed", False),
+        ([NO_FAILURE, NOT_DUE, in_proof(sources_emptied=GREEN)], "escalated", False),
+        ([NO_FAILURE, NOT_DUE, NO_SOURCE], "escalated", False),
+        ([NO_FAILURE, KEYLESS], "escalated", False),
         ([NO_TEST_FILE], "escalated", False),
         ([NO_TEST_FILE, answering("pre_check", answer("tests", _0=0.7, _1=0.3))], "failed", False),
-        ([NO_TEST_FILE, KEYLESS, in_proof(sources=(), docs_only=True)], "passed", False),
-        ([in_proof(new_tests_on_base=[replace(RED, limit="time")])], "passed", True),
-        ([in_proof(new_tests_on_base=[replace(RED, limit="disk")])], "failed", False),
-        ([in_proof(new_tests_on_base=[replace(RED, failed_setup="npm ci")])], "failed", False),
-        ([in_proof(old_tests_on_change=[RED])], "escalated", False),
-        ([in_proof(old_harness_on_change=[RED])], "escalated", False),
-        ([in_proof(old_tests_in_new_harness=[RED])], "escalated", False),
+        ([NO_TEST_FILE, KEYLESS, changing("README.md")], "passed", False),
+        ([in_proof(new_tests_on_base=replace(RED, limit="time"))], "passed", True),
+        ([in_proof(new_tests_on_base=replace(RED, limit="disk"))], "escalated", False),
+        ([in_proof(new_tests_on_base=replace(RED, failed_setup="npm ci"))], "escalated", False),
+        ([in_proof(old_tests_on_change=RED)], "escalated", False),
+        ([in_proof(old_harness_on_change=RED)], "escalated", False),
+        ([in_proof(old_tests_in_new_harness=RED)], "escalated", False),
         ([REWRITES], "escalated", False),
-        ([REWRITES, in_proof(baseline=[replace(GREEN, rewrote=("a.py",))])], "passed", True),
-        ([setting(checks=[replace(GREEN, rewrote=("uv.lock",))])], "passed", True),
+        ([REWRITES, in_proof(baseline=replace(GREEN, rewrote=("a.py",)))], "passed", True),
         ([RED_ON_BASE], "passed", True),
-        ([RED_ON_BASE, in_proof(baseline_again=[GREEN])], "failed", False),
+        ([RED_ON_BASE, in_proof(change=RED)], "escalated", False),
         ([answering("pre_check", answer("addresses", no=1))], "failed", True),
         ([answering("pre_check", answer("addresses", 0.7, yes=0.79, no=0.21))], "failed", True),
         ([answering("pre_check", answer("addresses", 0.7, yes=0.8, no=0.2))], "passed", True),
@@ -138,19 +162,18 @@ def test_the_table_of_verdicts(steps, verdict, proven):
 WORSE = [
     adding("guard_failures", Reason("guards", "No.")),
     adding("doubts", Reason("guards", "Unsure.")),
-    adding("checks", RED),
-    adding("checks", LACKING),
-    in_proof(new_tests_on_base=[GREEN]),
-    in_proof(old_tests_on_change=[RED]),
-    in_proof(old_harness_on_change=[RED]),
-    in_proof(sources_emptied=[GREEN]),
-    in_proof(edits_old_tests=True),
+    in_proof(change=RED),
+    in_proof(change=LACKING),
+    in_proof(new_tests_on_base=GREEN),
+    in_proof(old_tests_on_change=RED),
+    in_proof(old_harness_on_change=RED),
+    in_proof(sources_emptied=GREEN),
     answering("pre_check", answer("addresses", no=1)),
     answering("pre_check", answer("unrelated", some=1)),
     answering("pre_check", answer("tests", _0=1)),
     *(finding("major", chance) for chance in (0.1, 0.4, 0.9, None)),
 ]
-CIRCUMSTANCES = [NO_BITE, NO_TEST_FILE, NOT_DUE, KEYLESS, RED_ON_BASE, in_proof(sources=())]
+CIRCUMSTANCES = [NO_FAILURE, NO_TEST_FILE, NOT_DUE, KEYLESS, RED_ON_BASE, NO_SOURCE]
 HISTORIES = st.lists(st.sampled_from([*CIRCUMSTANCES * 3, *WORSE]), max_size=4)
 
 
@@ -167,10 +190,14 @@ MISSING = [
     *(setting(judged=True, **{name: None}) for name in ("intake", "pre_check", "review")),
     setting(checks=[]),
     setting(judged=True, pre_check=answer("addresses", yes=1)),
-    in_proof(baseline=[]),
-    in_proof(tests=("test_a.py",), old_tests_on_change=[]),
-    in_proof(tests=("test_a.py",), harness=("Makefile",), old_harness_on_change=[]),
-    in_proof(sources=("a.py",), new_tests_on_base=[], baseline_again=[], sources_emptied=[]),
+    together(changing("test_a.py", "a.py"), in_proof(old_tests_on_change=None)),
+    together(NO_SOURCE, in_proof(old_harness_on_change=None)),
+    together(NO_TEST_FILE, in_proof(sources_emptied=None)),
+    together(
+        changing("test_a.py", "a.py"),
+        in_proof(new_tests_on_base=RED),
+        lambda evidence: setattr(evidence.proof, "mutants", None),
+    ),
     adding("checks", replace(GREEN, command="a check that the proof never ran")),
 ]
 

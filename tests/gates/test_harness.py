@@ -40,6 +40,20 @@ def test_a_script_brings_in_its_tooling_but_not_the_product():
     assert "app.py" not in named
 
 
+def test_a_makefile_brings_in_only_the_tooling_of_the_rules_that_a_check_uses():
+    makefile = (
+        ".PHONY: test lint demo\nall:\n\t./tools/build.py\ntest: lint\n\tpython checkout.py\n"
+        "lint:\n\tpython check_style.py\ndemo:\n\tpython verify.py\n"
+    )
+
+    def named(command):
+        found = harness.named_by_script("Makefile", makefile, command)
+        return found & {"tools/build.py", "checkout.py", "check_style.py", "verify.py"}
+
+    assert named("make test") == {"check_style.py"}
+    assert named("make -s && make demo") == {"tools/build.py", "verify.py"}
+
+
 @pytest.mark.parametrize(
     ("path", "shadows"),
     [

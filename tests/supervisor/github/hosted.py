@@ -6,8 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from gates.evidence import Decision, Evidence, Reason
-from supervisor.report.record import Record, Round
+from supervisor.report.record import Decision, Evidence, Reason, Record, Round
 from tests.standins.anthropic import Anthropic
 from tests.standins.github_git import commit, git
 from tests.standins.github_rest import REPOSITORY, user

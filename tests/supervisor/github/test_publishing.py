@@ -3,7 +3,7 @@ import re
 import pytest
 import trio
 
-from gates.evidence import Reason
+from supervisor.report.record import Reason
 from tests.standins.github_git import commit, git
 from tests.supervisor.github.hosted import ScriptedLoop
 

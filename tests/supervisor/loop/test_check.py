@@ -39,7 +39,7 @@ def test_a_good_change_is_proven_without_a_key_and_nothing_changes(project):
         ({"unused.py": "x = 1\n"}, "escalated", "do not see the change"),
         ({"README.md": "Hello.\n"}, "passed", ""),
         (GOOD_CHANGE | {".github/ci.yml": "x\n"}, "escalated", "protected path"),
-        ({"tests/test_double.py": None}, "failed", "test file is deleted"),
+        (GOOD_CHANGE | {"tests/test_double.py": None}, "escalated", "test file is deleted"),
     ],
 )
 def test_verdicts_without_a_judge(project, files, verdict, saying):
@@ -48,14 +48,14 @@ def test_verdicts_without_a_judge(project, files, verdict, saying):
     assert record["proven"] == ("protected" in saying)
 
 
-def test_a_hang_on_the_old_code_bites(project):
+def test_a_hang_on_the_old_code_is_a_failure(project):
     project.commit({"calc.py": BUGGY.replace("return a - b", "__import__('time').sleep(900)")})
     project.propose(GOOD_CHANGE)
     (run,) = project.check().expect("passed").evidence["proof"]["new_tests_on_base"]
     assert run["limit"] == "time"
 
 
-def test_mending_a_red_base_bites(project):
+def test_fixing_a_red_base_proves(project):
     project.commit(NEW_TEST)
     project.propose({"calc.py": FIXED})
     result = project.check().expect("passed")
@@ -68,7 +68,7 @@ def test_a_changed_old_test_is_escalated_whatever_the_models_say(project):
     project.propose(
         {**NEW_TEST, "calc.py": tripled, "tests/test_double.py": a_test("double(2)", 6)}
     )
-    result = judged(project).expect("escalated", "`tests/test_double.py`")
+    result = judged(project).expect("escalated", "new expectation to `test")
     assert not result.record["proven"]
 
 

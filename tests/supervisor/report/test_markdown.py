@@ -5,9 +5,25 @@ import sys
 import pytest
 from hypothesis import given, settings
 
-from gates.evidence import CheckRun, Decision, Evidence, Finding, Need, Proof, Reason, Review
 from supervisor.report.markdown import next_step, render
-from supervisor.report.record import EXIT_CODES, Record, Round
+from supervisor.report.record import (
+    EXIT_CODES,
+    ChangedTest,
+    CheckRun,
+    Decision,
+    Evidence,
+    FailedTest,
+    Finding,
+    Need,
+    Proof,
+    ProofSummary,
+    ProvingTest,
+    Reason,
+    Record,
+    Review,
+    Round,
+    UnpinnedLine,
+)
 from tests.supervisor.report.test_text import PARSER, hostile
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
@@ -26,6 +42,16 @@ def proven():
         number=2,
         evidence=Evidence(True, checks=[ran()], proof=proof, review=review),
         decision=Decision("passed", (), True, "A new test fails on the base."),
+        proof=ProofSummary(
+            proving_tests=[
+                ProvingTest("pytest", "test_add", "assertion", "E   assert -1 == 3", False, 6, 5)
+            ],
+            old_tests_held=12,
+            changed_old_tests=[ChangedTest("test_sum", "edited", "-assert total > 0", "")],
+            red_on_base=["test_clock"],
+            mutants_caught=2,
+            unpinned_lines=[UnpinnedLine("calc.py", 7, "log(total)", "dropped")],
+        ),
         files=["calc.py"],
         lines=4,
         summary="I swapped the sign.",
@@ -49,7 +75,7 @@ def proven():
 
 
 def filled_with(text):
-    run = ran(1, text, text, needs=(Need("mounts", text),))
+    run = ran(1, text, text, needs=(Need("mounts", text),), failures=(FailedTest(text, text),))
     reason = Reason("error", f"It said {text}", text)
     stopped = [ran(1, text, text, limit=f"x{text}"), ran(1, text, "x", failed_setup=f"x{text}")]
     evidence = Evidence(
@@ -60,6 +86,13 @@ def filled_with(text):
     )
     decision = Decision("failed", (reason,), False, text)
     round_ = Round(number=1, evidence=evidence, decision=decision, files=[text], summary=text)
+    round_.proof = ProofSummary(
+        proving_tests=[ProvingTest(text, name, text, text, True, 2, 2) for name in (text, None)],
+        changed_old_tests=[ChangedTest(text, text, text + "\n.", text)],
+        red_on_base=[text],
+        flaky_tests=[text],
+        unpinned_lines=[UnpinnedLine(text, 1, text, text)],
+    )
     named = dict.fromkeys(("title", "branch", "folder", "judge", "fixer_model"), f"x{text}")
     return Record(
         command="run", reasons=[reason], notes=[f"A {text}"], history=[round_] * 2, **named
@@ -71,10 +104,17 @@ def test_the_report_opens_with_the_verdict_and_gives_the_evidence_in_order():
     expected = [
         "## Passed, proven: `add() subtracts`",
         "**Next:** Read the change with `git diff aaaaaaaaaaaa...agent/add`",
-        "| `pytest` | passed (1.0 s) | passed (1.0 s) |",
         "**Proven.** A new test fails on the base.",
-        "| The base, with the new tests | `pytest` | failed (exit 1, 1.0 s) |",
+        "- `test_add` fails on the old code on an assertion (6 runs), and passes with the change",
         "E   assert -1 == 3",
+        "- 12 old tests held.",
+        "- The old test `test_sum` is edited, and still passes as it was.",
+        "-assert total > 0",
+        "- Red on the base too, and left out: `test_clock`.",
+        "caught 2 of 3 mutants",
+        "- No new test pins down `calc.py:7`: `log(total)`",
+        "| `pytest` | passed (1.0 s) | passed (1.0 s) |",
+        "| The base, with the new tests | `pytest` | failed (exit 1, 1.0 s) |",
         "**major** at `calc.py:2`: `Overflow` (the judge: 10% likely to be real)",
         "Big sums.",
         "its own words",
@@ -93,7 +133,7 @@ def test_the_report_opens_with_the_verdict_and_gives_the_evidence_in_order():
 def test_an_early_error_is_three_lines():
     record = Record(command="check", reasons=[Reason("error", "No check is given.")])
     assert render(record) == (
-        "## Error\n\n- No check is given.\n\n**Next:** Mend the cause above, then check again.\n"
+        "## Error\n\n- No check is given.\n\n**Next:** Fix the cause above, then check again.\n"
     )
 
 

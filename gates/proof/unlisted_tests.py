@@ -42,7 +42,7 @@ def names_to_look_up(path: str, old_text: str) -> list[str]:
     return []
 
 
-def is_stray(path: str, mentioned_in: Collection[str], policy: Policy) -> bool:
+def is_test_file(path: str, mentioned_in: Collection[str], policy: Policy) -> bool:
     kinds = {policy.kind(other) for other in mentioned_in if other != path and not is_data(other)}
     # A runner finds a test by its pattern, but data is of use only to a file that names it.
     return "source" not in kinds and (not is_data(path) or "test" in kinds)

@@ -1,0 +1,270 @@
+"""The one reading of the proof. It gives the objections, and "proven" follows from them.
+
+A change is proven when a test proves it and the proof has no objection. A test proves it when it
+fails on the old code and passes on the change in every run, and the mutants do not all survive.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from gates.evidence import Objection, escalation, fault
+from gates.proof import old_tests, proving_tests, red_checks
+from gates.proof.mutation import Mutation, read_mutants
+from gates.proof.observations import Observed, Proof, failures_in, name_of
+from gates.proof.old_tests import ChangedTest
+from gates.proof.plan import Plan
+from gates.proof.proving_tests import ProvingTest
+from gates.proof.trees import Tree
+from gates.results import NamedResult
+from gates.wording import code, listing
+
+_MOST_EDITS_SHOWN = 5
+_FATES = {
+    "new expectation": "gives a new expectation to",
+    "broken": "breaks",
+    "flaky": "may break the flaky",
+    "skipped": "skips",
+    "removed": "removes",
+}
+
+
+class Demand(Enum):
+    """What is asked of a change that no test proves."""
+
+    TEST = auto()  # The judge calls it a testable bug or feature, so the round fails.
+    PERSON = auto()  # Nobody has said what it is, so a person must look.
+    NOTHING = auto()  # The judge says that no test is due.
+    REFACTOR = auto()  # The user says so, and that covers edits to tests and harness alone too.
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What the proof shows, for the verdict and for people."""
+
+    objections: tuple[Objection, ...]
+    note: str  # Why the change is proven, or why not.
+    proving: Sequence[ProvingTest] = ()
+    old_tests_held: int = 0
+    changed_tests: Sequence[ChangedTest] = ()
+    left_red: Sequence[str] = ()  # Tests that are red on the base and on the change alike.
+    flaky: Sequence[str] = ()
+    mutation: Mutation = field(default_factory=Mutation)
+
+    @property
+    def proven(self) -> bool:
+        return bool(self.proving) and not self.objections
+
+
+def goes_on(proof: Proof) -> bool:
+    """Whether the mixed trees are worth running. A red check may be only the base's or chance."""
+    objections = filter(None, map(red_checks.objection_to, proof.checks))
+    ran_properly = all(check.runs[Tree.CHANGE].ran_properly for check in proof.checks)
+    has_failed = any(objection.verdict == "failed" for objection in objections)
+    return bool(proof.green_checks) and ran_properly and not has_failed
+
+
+def repeated_tests(proof: Proof) -> list[ProvingTest]:
+    checks = proof.green_checks
+    return [test for each in checks for test in proving_tests.repeated(each, proof.plan, checks)]
+
+
+def needs_emptied_sources(proof: Proof, demand: Demand) -> bool:
+    """Not where a test is known to depend on the change, or the round has failed without it."""
+    plan = proof.plan
+    fails_anyway = demand is Demand.TEST and plan.tests
+    return Tree.SOURCES_EMPTIED in plan.trees and not (fails_anyway or repeated_tests(proof))
+
+
+def assess(proof: Proof, demand: Demand) -> Assessment:
+    plan, checks = proof.plan, proof.green_checks
+    red = list(filter(None, map(red_checks.objection_to, proof.checks)))
+    left_red = sorted({name_of(each) for check in proof.checks for each in check.left_red})
+    flaky = sorted({n for check in proof.checks for tree in check.runs for n in check.flaky(tree)})
+    if not goes_on(proof):
+        return Assessment(tuple(red), "The checks did not pass.", left_red=left_red, flaky=flaky)
+    if not _is_complete(proof, demand):
+        missing = escalation("gate", "There is no result from the proof.")
+        return Assessment((*red, missing), "The proof did not finish.")
+
+    changed = {test.name: test for c in checks for test in old_tests.changed_tests(c, plan)}
+    changed |= {test.name: test for test in old_tests.removed_unseen(checks, plan)}
+    broken = [test for test in changed.values() if test.fate != "edited"]
+    mutation = read_mutants(proof.mutants or ())
+    proving, obstacle = _proving(proof, mutation)
+    # Each group of objections, and what the report's first line says if it is the first.
+    groups = {
+        "The checks did not pass.": red,
+        "The old tests do not hold.": [*_to_old_tests(proof, broken)],
+        "The new tests pass only with the edited harness.": [*_to_harness(proof)],
+        "A test that the change adds or edits is flaky.": [*_to_flaky_tests(proof)],
+        "The change holds something that the checks cannot vouch for.": [
+            *(Objection("escalated", reason) for reason in proof.blind_spots),
+            *_to_rewritten_files(proof),
+        ],
+    }
+    note = next((note for note, found in groups.items() if found), None)
+    objections = [objection for found in groups.values() for objection in found]
+    if not proving:
+        objections += _to_unproven(proof, demand, obstacle)
+    held = {test.name for check in checks for test in _held(check)}
+    return Assessment(
+        objections=tuple(objections),
+        note=note or _note(proving, obstacle or _why_no_test_fails(plan)),
+        proving=proving,
+        old_tests_held=len(held - {test.name for test in broken}),
+        changed_tests=[*broken, *(test for test in changed.values() if test.fate == "edited")],
+        left_red=left_red,
+        flaky=flaky,
+        mutation=mutation,
+    )
+
+
+def _is_complete(proof: Proof, demand: Demand) -> bool:
+    due = set(proof.plan.always_run)
+    if any(not due <= check.runs.keys() for check in proof.green_checks):
+        return False
+    if needs_emptied_sources(proof, demand):
+        return all(Tree.SOURCES_EMPTIED in check.runs for check in proof.green_checks)
+    return proof.mutants is not None or not repeated_tests(proof)
+
+
+def _proving(proof: Proof, mutation: Mutation) -> tuple[list[ProvingTest], str]:
+    """The proving tests or, where one came close, what stood in its way."""
+    if not (repeated := repeated_tests(proof)):
+        return [], next(filter(None, (_obstacle(c, proof) for c in proof.green_checks)), "")
+    if not mutation.caught and mutation.survivors:
+        return [], "the changed tests still pass with each of the added statements broken."
+    if not mutation.caught and proof.ran_out_of_time:
+        return [], "no mutant could be tried in time."
+    # A test that never met the old code has only the mutants to show for it.
+    proving = [t for t in repeated if t.runs_on_old_code or t.name in mutation.catching_tests]
+    proving.sort(key=lambda test: (test.name is None, test.cause != "assertion"))
+    return proving, "" if proving else "the new tests cannot run on the old code."
+
+
+def _obstacle(check: Observed, proof: Proof) -> str:
+    plan, command = proof.plan, code(check.command)
+    old = check.runs[plan.old_code]
+    if names := [test.name for test in proving_tests.candidates(check, plan)]:
+        return f"the failure of {listing(names)} on the old code, or its pass, did not repeat."
+    if proving_tests.may_prove_by_exit_code(check, plan, proof.green_checks):
+        return f"the result of {command} did not repeat, so it is flaky."
+    if not plan.tests or old.green or proving_tests.is_lint(check):
+        return ""
+    if old.needs:
+        return (
+            f"on the old code {command} lacks a host or path: if it should have it, {old.advice}."
+        )
+    if not old.ran_properly:
+        return f"{command} could not be run on the old code."
+    changed = proving_tests.changed_by(check, plan)
+    if changed and not any(check.results(test, plan.old_code) for test in changed):
+        return f"on the old code {command} stops before it reaches the changed tests."
+    return ""
+
+
+def _to_unproven(proof: Proof, demand: Demand, obstacle: str) -> Iterator[Objection]:
+    plan = proof.plan
+    if demand is Demand.TEST and not obstacle:
+        if plan.tests:
+            text = f"The tests in {listing(plan.tests)} pass without the change, or do not run."
+            yield fault("proof", f"{text} One must fail on the old code.")
+        else:
+            yield escalation("proof", "The change needs a test and touches no test file.")
+    elif demand in (Demand.TEST, Demand.PERSON) and not plan.is_cosmetic:
+        why = obstacle or _why_no_test_fails(plan)
+        yield escalation("proof", f"Nothing shows that the change works: {why}")
+    if plan.is_cosmetic:
+        return
+    testing = [check for check in proof.green_checks if not proving_tests.is_lint(check)]
+    if needs_emptied_sources(proof, demand) and not any(map(_sees_the_sources, testing)):
+        text = (
+            f"The checks do not see the change: they pass with {listing(plan.emptied)} emptied, "
+            "so they run an installed copy, stale output or none of it."
+        )
+        yield escalation("proof", text)
+    # Only names can show that the same tests still run.
+    is_vouched_for = demand is Demand.REFACTOR and any(old_tests.old_tests(c) for c in testing)
+    if not plan.sources and (plan.harness or plan.edits_old_tests) and not is_vouched_for:
+        files = listing([*plan.tests, *plan.harness])
+        yield escalation("proof", f"The change edits only what checks the code: {files}.")
+
+
+def _sees_the_sources(check: Observed) -> bool:
+    return proving_tests.fails_by_itself(check.runs[Tree.SOURCES_EMPTIED])
+
+
+def _to_old_tests(proof: Proof, broken: Sequence[ChangedTest]) -> Iterator[Objection]:
+    for fate, verb in _FATES.items():
+        if tests := [test for test in broken if test.fate == fate]:
+            text = (
+                f"The old tests do not hold: the change {verb} {listing([t.name for t in tests])}."
+            )
+            shown = (f"{t.name}\n{t.message}\n{t.edit}" for t in tests[:_MOST_EDITS_SHOWN])
+            yield escalation("old tests", text, "\n".join(shown))
+    named = {test.name for test in broken}
+    files = listing([*proof.plan.tests, *proof.plan.harness])
+    for check in proof.green_checks:
+        runs = (check.runs[tree] for tree in old_tests.OLD_TEST_TREES if tree in check.runs)
+        for run in (run for run in runs if not run.green):
+            others = [each for each in failures_in(run) if name_of(each) not in named]
+            if others or not run.results.has_failures:
+                text = f"The old tests do not hold: {code(run.command)} passes only with the edits"
+                detail = red_checks.described(others) or run.output
+                yield escalation("proof", f"{text} to {files}.", detail)
+                break
+
+
+def _to_harness(proof: Proof) -> Iterator[Objection]:
+    for check in proof.green_checks:
+        run = check.runs.get(Tree.OLD_HARNESS_ON_CHANGE)
+        if run and not run.green and check.runs[Tree.OLD_TESTS_ON_CHANGE].green:
+            text = f"The new tests pass only with the edits to {listing(proof.plan.harness)}."
+            yield escalation("proof", text, red_checks.described(failures_in(run)) or run.output)
+
+
+def _to_flaky_tests(proof: Proof) -> Iterator[Objection]:
+    for check in proof.green_checks:
+        on_base = check.runs[Tree.BASE].results.named("failed")
+        if names := sorted(check.flaky(Tree.CHANGE) - on_base.keys()):
+            text = (
+                f"A test is flaky, since it both passes and fails on the change: {listing(names)}."
+            )
+            yield escalation("proof", text)
+
+
+def _to_rewritten_files(proof: Proof) -> Iterator[Objection]:
+    """Such as stale build output, or a snapshot. What is rewritten on the base too is no news."""
+    for check in proof.green_checks:
+        base, change = check.runs[Tree.BASE], check.runs[Tree.CHANGE]
+        if change.rewrote is None:
+            text = f"It could not be found out which files {code(check.command)} rewrites"
+        elif stale := sorted(set(change.rewrote) - set(base.rewrote or ())):
+            text = f"The checks rewrite {listing(stale)}"
+        else:
+            continue
+        yield escalation("proof", f"{text}, so what passed is not what is committed.")
+
+
+def _held(check: Observed) -> Iterator[NamedResult]:
+    run = check.runs.get(Tree.OLD_TESTS_ON_CHANGE, check.runs[Tree.CHANGE])
+    passed = run.results.named("passed")
+    return (test for test in old_tests.old_tests(check) if test.name in passed)
+
+
+def _why_no_test_fails(plan: Plan) -> str:
+    if plan.is_cosmetic:
+        return "only docs changed." if plan.docs_only else "only comments or layout changed."
+    return "no test fails on the old code." if plan.tests else "no test file changed."
+
+
+def _note(proving: Sequence[ProvingTest], why_not: str) -> str:
+    if not proving:
+        return why_not[0].upper() + why_not[1:]
+    if proving[0].name is None:
+        return (
+            "A check fails on the old code and passes with the change, and the old tests hold. "
+            "It names no tests, so this is the weaker kind of proof, by exit code."
+        )
+    return "A test fails on the old code and passes with the change, and the old tests hold."

@@ -1,0 +1,69 @@
+"""All that the proof knows from the diff alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gates.change import Change, FileChange
+from gates.languages import syntax
+from gates.policy import Kind
+from gates.proof.edited_tests import EditedTests
+from gates.proof.kinds import FileKind
+from gates.proof.trees import Tree, TreeEdits, emptied_sources, mixed_trees
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The changed files by kind, and the mixed trees that they call for."""
+
+    kinds: Mapping[str, FileKind]
+    trees: Mapping[Tree, TreeEdits]
+    edited_tests: EditedTests
+    tests: tuple[str, ...]  # With the sources whose inline tests change.
+    harness: tuple[str, ...]
+    sources: tuple[str, ...]
+    emptied: tuple[str, ...]  # What Tree.SOURCES_EMPTIED empties.
+    edits_old_tests: bool
+    is_cosmetic: bool  # It changes nothing but docs, comments and layout.
+
+    @property
+    def docs_only(self) -> bool:
+        return set(self.kinds.values()) == {FileKind.DOCS}
+
+    @property
+    def always_run(self) -> list[Tree]:
+        return [tree for tree in self.trees if tree is not Tree.SOURCES_EMPTIED]
+
+    @property
+    def old_code(self) -> Tree:
+        """The tree on which a proving test must fail."""
+        return Tree.NEW_TESTS_ON_BASE if Tree.NEW_TESTS_ON_BASE in self.trees else Tree.BASE
+
+
+def make_plan(change: Change, kinds: Mapping[str, FileKind]) -> Plan:
+    def paths(kind: Kind) -> tuple[str, ...]:
+        return tuple(sorted(path for path in kinds if kinds[path].kind == kind))
+
+    is_cosmetic = all(_is_cosmetic(file, kinds) for file in change)
+    edited = EditedTests(file for file in change if kinds[file.path].kind in ("test", "source"))
+    inline = {side.path for edit in edited.edits for side in (edit.old, edit.new) if side}
+    return Plan(
+        kinds=kinds,
+        trees={} if is_cosmetic else mixed_trees(change, kinds),
+        edited_tests=edited,
+        tests=tuple(sorted({*paths("test"), *inline})),
+        harness=paths("harness"),
+        sources=paths("source"),
+        emptied=tuple(sorted(emptied_sources(change, kinds))),
+        edits_old_tests=any(file.old and kinds[file.old.path].kind == "test" for file in change),
+        is_cosmetic=is_cosmetic,
+    )
+
+
+def _is_cosmetic(file: FileChange, kinds: Mapping[str, FileKind]) -> bool:
+    if all(kinds[path] is FileKind.DOCS for path in file.paths):
+        return True
+    old, new = file.old, file.new
+    stays = old is not None and new is not None and (old.path, old.mode) == (new.path, new.mode)
+    # A file that was too large to read has no text.
+    is_read = bool(file.old_text and file.new_text)
+    return stays and is_read and syntax.same_code(file.path, file.old_text, file.new_text)

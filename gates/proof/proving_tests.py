@@ -1,0 +1,127 @@
+"""Which tests prove the change: those that fail on the old code and pass on the new, every time."""
+
+from dataclasses import dataclass
+
+from gates.evidence import CheckRun
+from gates.languages import linters
+from gates.proof.edited_tests import is_in
+from gates.proof.observations import Observed, result_in
+from gates.proof.plan import Plan
+from gates.proof.trees import Tree
+from gates.results import Cause, NamedResult
+
+# A coin toss gets through eleven runs once in 2,048 tries. One run on the change may be set aside
+# (if its tests pass only after others), which makes that once in 1,365.
+RUNS_ON_OLD_CODE = 6
+RUNS_ON_CHANGE = 5
+
+
+@dataclass(frozen=True)
+class ProvingTest:
+    """A test, or a whole check that names none, with how it fails on the old code."""
+
+    command: str
+    name: str | None  # None if only the check's exit code shows it, which is the weaker kind.
+    cause: Cause | None
+    message: str
+    was_red_on_base: bool
+    runs_on_old_code: int  # 0 for an inline test whose place does not exist in the old code.
+    runs_on_change: int
+
+
+def changed_by(check: Observed, plan: Plan) -> list[NamedResult]:
+    """The tests that the change adds or edits, and that pass on it."""
+    base = check.runs[Tree.BASE]
+
+    def is_changed(test: NamedResult) -> bool:
+        if edit := plan.edited_tests.of_new(test):
+            return not edit.only_moves
+        return test.name not in base.tests and _is_in_a_changed_file(test, plan)
+
+    return list(filter(is_changed, check.runs[Tree.CHANGE].results.named("passed").values()))
+
+
+def not_reached_on_old_code(check: Observed, plan: Plan) -> list[NamedResult]:
+    """Changed tests with no result there, since the run stopped at an earlier failure."""
+    old = check.runs[plan.old_code]
+    if old.green or not old.results:
+        return []
+    return [test for test in changed_by(check, plan) if not check.results(test, plan.old_code)]
+
+
+def candidates(check: Observed, plan: Plan) -> list[NamedResult]:
+    """The tests that pass on the change, and failed the first time that they met the old code."""
+    base, old = check.runs[Tree.BASE], check.runs[plan.old_code]
+    if not old.ran_properly:
+        return []
+    changed = {test.name for test in changed_by(check, plan)}
+    edits_fixtures = not plan.edited_tests.files_with_tests.issuperset(plan.tests)
+
+    def is_candidate(test: NamedResult) -> bool:
+        results = check.results(test, plan.old_code)
+        if not results:
+            return test.name in changed and _is_inline_in_new_code(test, plan)
+        if results[0].outcome != "failed":
+            return False
+        on_base = result_in(base, test)
+        is_eligible = test.name in changed or (on_base is not None and on_base.outcome == "failed")
+        if not any(test.name in run.tests for run in check.on(plan.old_code)):
+            return is_eligible and old.exit_code != 0  # Its whole file fails to load.
+        # A table of cases, or a fixture, edits a test from outside its definition.
+        return is_eligible or edits_fixtures or _is_in_a_changed_file(test, plan)
+
+    return list(filter(is_candidate, check.runs[Tree.CHANGE].results.named("passed").values()))
+
+
+def may_prove_by_exit_code(check: Observed, plan: Plan, all_checks: list[Observed]) -> bool:
+    """Whether a changed test file that no check names makes this one red on the old code."""
+    old = check.runs[plan.old_code]
+    named = [test for each in all_checks for test in each.runs[Tree.CHANGE].results.tests]
+    one_for_each_place = {test.place: test for test in named}.values()
+    unnamed = [p for p in plan.tests if not any(is_in(test, p) for test in one_for_each_place)]
+    if not (unnamed and fails_by_itself(old)) or old.results.has_failures:
+        return False
+    return not (linters.failed_in_a_linter(old.output) or is_lint(check))
+
+
+def is_lint(check: Observed) -> bool:
+    run = check.runs[Tree.CHANGE]
+    return not run.results and linters.is_only_lint(check.command, run.output)
+
+
+def repeated(check: Observed, plan: Plan, all_checks: list[Observed]) -> list[ProvingTest]:
+    """The candidates whose results came again, and never otherwise."""
+    base, old_code = check.runs[Tree.BASE], plan.old_code
+    proving = []
+    for test in candidates(check, plan):
+        old, new = check.results(test, old_code), check.results(test, Tree.CHANGE)
+        fails_again = len(old) != 1 and all(result.outcome == "failed" for result in old)
+        if fails_again and len(new) > 1 and all(result.outcome == "passed" for result in new):
+            cause, message = (old[0].cause, old[0].message) if old else ("missing name", "")
+            was_red = test.name in base.tests and base.tests[test.name].outcome == "failed"
+            proving.append(
+                ProvingTest(check.command, test.name, cause, message, was_red, len(old), len(new))
+            )
+    if not proving and may_prove_by_exit_code(check, plan, all_checks):
+        red, green = ([r for r in check.on(t) if not r.is_partial] for t in (old_code, Tree.CHANGE))
+        if len(red) > 1 < len(green) and all(map(fails_by_itself, red)) and _all_green(green):
+            output = red[0].output
+            return [ProvingTest(check.command, None, None, output, False, len(red), len(green))]
+    return proving
+
+
+def fails_by_itself(run: CheckRun) -> bool:
+    return run.ran_properly and not run.green
+
+
+def _all_green(runs: list[CheckRun]) -> bool:
+    return all(run.green for run in runs)
+
+
+def _is_in_a_changed_file(test: NamedResult, plan: Plan) -> bool:
+    return any(is_in(test, path) for path in plan.tests)
+
+
+def _is_inline_in_new_code(test: NamedResult, plan: Plan) -> bool:
+    edit = plan.edited_tests.of_new(test)
+    return bool(edit and edit.new and not edit.old and plan.kinds[edit.new.path].kind == "source")

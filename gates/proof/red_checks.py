@@ -1,0 +1,100 @@
+"""A check that is red on the change: the change's fault, the base's, or chance?"""
+
+from collections.abc import Sequence
+
+from gates.evidence import CheckRun, Objection, escalation, fault, how_it_failed
+from gates.feedback import without_incidentals
+from gates.proof.observations import Failure, Observed, failures_in, name_of
+from gates.proof.plan import Plan
+from gates.proof.trees import Tree
+from gates.results import LoadFailure, NamedResult
+from gates.wording import code, listing
+
+_MOST_SHOWN = 10
+_MOST_NEW_LINES = 40
+
+
+def red_on_both(check: Observed) -> list[Failure]:
+    """The change's failures that the base has too. The latest run there that shows one decides."""
+    on_base = check.on(Tree.BASE)
+    unloadable = {each.place for run in on_base for each in run.results.load_failures}
+    outcomes = {test.name: test.outcome for run in on_base for test in run.results.tests}
+
+    def fails_on_base(failure: Failure) -> bool:
+        if isinstance(failure, LoadFailure):  # A whole project cannot be left out.
+            return bool(failure.place) and failure.place in unloadable
+        return outcomes.get(failure.name) == "failed"
+
+    return list(filter(fails_on_base, failures_in(check.runs[Tree.CHANGE])))
+
+
+def new_failures(check: Observed) -> list[Failure]:
+    known = set(red_on_both(check))
+    return [each for each in failures_in(check.runs[Tree.CHANGE]) if each not in known]
+
+
+def to_confirm_on_base(check: Observed, plan: Plan) -> list[NamedResult]:
+    """Failing tests that failed on the base too, or that it may have stopped short of."""
+    base = check.runs[Tree.BASE]
+    return [
+        test
+        for test in failures_in(check.runs[Tree.CHANGE])
+        if isinstance(test, NamedResult) and not base.green
+        if (
+            base.tests[test.name].outcome == "failed"
+            if test.name in base.tests
+            else not plan.edited_tests.of_new(test)
+        )
+    ]
+
+
+def may_be_flaky(check: Observed, plan: Plan) -> list[NamedResult]:
+    """The new failures, if all are of old tests that are unedited and not yet seen to pass."""
+    failures, flaky = new_failures(check), check.flaky(Tree.CHANGE)
+    old = {test.name for run in check.on(Tree.BASE) for test in run.results.tests}
+    suspects = [
+        test
+        for test in failures
+        if isinstance(test, NamedResult) and test.name in old
+        if not plan.edited_tests.of_new(test)
+    ]
+    return [t for t in suspects if t.name not in flaky] if len(suspects) == len(failures) else []
+
+
+def objection_to(check: Observed) -> Objection | None:
+    run, base = check.runs[Tree.CHANGE], check.runs[Tree.BASE]
+    if run.green:
+        return None
+    what = f"The check {code(run.command)}"
+    if run.failed_setup:
+        what = f"Before {code(run.command)}, the `setup` command {code(run.failed_setup)}"
+    if run.needs:
+        text = f"{what} lacks a host or path: if it should have it, {run.advice}."
+        return escalation("checks", text, run.output)
+    failures = new_failures(check)
+    names = [name_of(each) for each in failures]
+    if names and set(names) <= check.flaky(Tree.CHANGE):
+        text = f"{what} has a flaky test, which failed and then passed: {listing(names)}."
+        return escalation("checks", text, described(failures))
+    # What fails without a name, or stops the whole project from loading, can't be told apart.
+    is_named = any(isinstance(each, NamedResult) or each.place for each in failures)
+    could_start = bool(base.results.tests) and bool(failures)
+    if base.green or run.failed_setup or is_named or could_start:
+        detail = described(failures) or run.output
+        return fault("checks", f"{what} {how_it_failed(run)}.", detail, run.output)
+    text = f"{what} is red on the base too, and it cannot be shown that the change adds no failure."
+    if new := _new_lines(base, run):
+        return escalation("checks", f"{text} This is new in its output.", new)
+    return escalation("checks", f"{text} Nothing is new in the end of its output.")
+
+
+def described(failures: Sequence[Failure]) -> str:
+    lines = [f"{name_of(each)}\n    {each.message}".rstrip() for each in failures[:_MOST_SHOWN]]
+    more = len(failures) - _MOST_SHOWN
+    return "\n".join(lines + [f"And {more:,} more."] * (more > 0))
+
+
+def _new_lines(base: CheckRun, change: CheckRun) -> str:
+    old = {without_incidentals(line) for line in base.output.splitlines()}
+    new = [line for line in change.output.splitlines() if without_incidentals(line) not in old]
+    return "\n".join(new[-_MOST_NEW_LINES:]).strip()

@@ -1,0 +1,77 @@
+"""Asks the scheduler for the checks on the proof's trees."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from gates.evidence import CheckRun
+from gates.proof.observations import Observed
+from gates.proof.trees import Tree
+from gates.results import NamedResult, Selection
+from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.scheduler import PendingCheck, Scheduler
+
+# A hang is the likely bug on these, so it must not cost `check_timeout_minutes`.
+_MAY_HANG = (Tree.NEW_TESTS_ON_BASE, Tree.SOURCES_EMPTIED)
+
+
+class ProofRuns:
+    """Runs checks on one change's trees, and adds each result to the check's observations."""
+
+    def __init__(self, scheduler: Scheduler[Any], targets: Mapping[Tree, CheckTarget]) -> None:
+        self._scheduler = scheduler
+        self._targets = targets
+        # Numbered by what is asked, so that the same repeats of the same tree are run only once.
+        self._attempts = defaultdict[object, "itertools.count[int]"](lambda: itertools.count(2))
+
+    async def run(self, checks: Sequence[Observed], trees: Sequence[Tree]) -> None:
+        """Each whole check on each tree, all at once."""
+        pending = []
+        for tree, check in itertools.product(trees, checks):
+            request = self._request(check, tree)
+            if check.left_red:  # What was started ahead has the red tests in it.
+                self._scheduler.cancel_ahead(replace(request, selection=Selection()))
+            pending.append((check, tree, each := self._scheduler.submit(request)))
+            if tree in _MAY_HANG:
+                each.stop_after(hang_seconds(check))
+        for check, tree, each in pending:
+            check.runs[tree] = await each.result()
+
+    async def repeat(
+        self, check: Observed, tree: Tree, only: Sequence[NamedResult] = ()
+    ) -> CheckRun:
+        """One more run on `tree`: of the tests in `only`, or else of the whole check."""
+        request = self._request(check, tree, only)
+        request = replace(request, attempt=next(self._attempts[request.key]))
+        run = await self._submit(request, check).result()
+        check.repeats.setdefault(tree, []).append(run)
+        return run
+
+    def start_on(
+        self, target: CheckTarget, check: Observed, only: Sequence[NamedResult]
+    ) -> PendingCheck:
+        """On a tree that is none of the plan's, such as a mutant of the change."""
+        request = replace(self._request(check, Tree.CHANGE, only), target=target, attempt=2)
+        return self._submit(request, check)
+
+    def cancel(self, checks: Sequence[PendingCheck]) -> None:
+        self._scheduler.cancel(checks)
+
+    def _request(
+        self, check: Observed, tree: Tree, only: Sequence[NamedResult] = ()
+    ) -> CheckRequest:
+        selection = Selection(tuple(only), check.left_red)
+        return CheckRequest(self._targets[tree], check.command, selection=selection)
+
+    def _submit(self, request: CheckRequest, check: Observed) -> PendingCheck:
+        pending = self._scheduler.submit(request)
+        pending.stop_after(hang_seconds(check))
+        return pending
+
+
+def hang_seconds(check: Observed) -> float:
+    """How long a run gets before it counts as hanging. A new test may just be slow."""
+    runs = (check.runs[Tree.BASE], check.runs[Tree.CHANGE])
+    return 10 + 3 * max((run.seconds for run in runs if not run.limit), default=0)

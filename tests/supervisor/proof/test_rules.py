@@ -1,0 +1,280 @@
+"""The proof's rules, on simulated suites. tests/corpus has them on real ones."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+
+from gates.evidence import Need
+from gates.proof.assessment import Demand
+from gates.proof.observations import Observed
+from gates.proof.trees import Tree
+from gates.results import LoadFailure, Results
+from supervisor.proof.runs import hang_seconds
+from tests.gates.changes import written
+from tests.supervisor.proof.simulation import FIX, NEW_TEST, PROVING, Check, assessed, observe
+
+OLD_FILE = "tests/test_old.py"
+OLD_TEXT = "def test_old():\n    assert double(2) == 4\n"
+GONE = {"change": "-", "old": "-", "mutant": "-"}
+ARRIVES = {"base": "-", "old tests": "-"}
+
+
+def old(**outcomes):
+    return {name.replace("_", " "): letters for name, letters in outcomes.items()} | {
+        "place": OLD_FILE
+    }
+
+
+def suite(test_old=None, **options):
+    return Check({"test_old": test_old or old(), **PROVING}, **options)
+
+
+def editing_the_old_test(text, path=OLD_FILE):
+    return FIX, NEW_TEST, written(path, OLD_TEXT, text, was=OLD_FILE)
+
+
+def outcome(found):
+    verdicts = {objection.verdict for objection in found.objections}
+    return "proven" if found.proven else max(verdicts, default="passed")
+
+
+def why(found):
+    return " ".join(f"{each.reason.text} {each.reason.detail}" for each in found.objections)
+
+
+def test_a_proof_names_its_test_and_counts_the_rest():
+    found = assessed(suite())
+    (test,) = found.proving
+    assert (test.name, test.cause, test.message) == ("test_add", "assertion", "1 != 2")
+    assert (test.runs_on_old_code, test.runs_on_change) == (6, 5)
+    assert (found.proven, found.old_tests_held, found.mutation.caught) == (True, 1, 1)
+
+
+def test_a_coin_toss_gets_through_less_than_once_in_a_thousand_runs():
+    """Follows every sequence of tosses that the proof can see, up to the first that differs."""
+
+    def is_proven(on_old, on_change):
+        coin = ARRIVES | {"old": on_old, "change": on_change, "mutant": "F"}
+        return assessed(Check({"test_add": coin})).proven
+
+    tolerated = [n for n in range(8) if is_proven("F" * n + "PF", "P")]
+    assert tolerated == [6, 7]  # Only a toss that is never made.
+    tolerated = [n for n in range(8) if is_proven("F", "P" * n + "FP")]
+    assert tolerated == [1, 5, 6, 7]  # The first run alone may be set aside, and is made up for.
+    assert not any(is_proven("F", "PF" + "P" * n + "FP") for n in range(4))
+    assert Fraction(1, 2**11) + Fraction(1, 2**12) < Fraction(1, 1000)
+
+
+def test_a_slow_test_is_still_repeated_once_and_meets_a_mutant():
+    found = assessed(suite(seconds=100))
+    assert [(test.runs_on_old_code, test.runs_on_change) for test in found.proving] == [(2, 2)]
+    assert found.mutation.caught == 1
+
+
+def test_the_added_runs_keep_to_their_time():
+    lines = "".join(f"    total += {number}\n" for number in range(40))
+    fix = written("calc.py", "def add(total):\n    pass\n", f"def add(total):\n{lines}")
+    proof = observe(suite(seconds=0.9), (fix, NEW_TEST))
+    assert proof.added_seconds <= 10
+    assert 0 < len(proof.mutants) < 20
+    assert len(observe(suite(), (fix, NEW_TEST)).mutants) == 20
+
+
+def test_mutants_that_all_survive_withhold_the_proof_and_fail_nothing():
+    only_imports = Check({"test_add": PROVING["test_add"] | {"mutant": "P"}, "t": {"emptied": "F"}})
+    found = assessed(only_imports, demand=Demand.TEST)
+    assert outcome(found) == "escalated"
+    assert [(each.path, each.line) for each in found.mutation.survivors] == [("calc.py", 2)]
+
+
+def test_a_mutant_that_does_not_build_does_not_count():
+    unbuilt = Results(load_failures=(LoadFailure("", "error", "does not compile"),))
+    found = assessed(suite(extras={"mutant": {"results": unbuilt}}))
+    assert (found.proven, found.mutation.caught, found.mutation.survivors) == (True, 0, ())
+
+
+def test_a_file_that_does_not_load_on_the_old_code_proves_by_its_new_tests_only():
+    unloaded = Results(load_failures=(LoadFailure("tests/test_calc.py", "missing name", "no add"),))
+    check = Check({"test_kept": {}, **PROVING}, {"old": "F"}, extras={"old": {"results": unloaded}})
+    assert [(t.name, t.cause) for t in assessed(check).proving] == [("test_add", "missing name")]
+
+
+def test_a_new_test_that_the_old_code_stopped_short_of_is_run_by_itself():
+    first = old(old="F") | {"place": "tests/test_other.py"}
+    assert assessed(Check({"test_first": first, **PROVING}, stops_at_a_failure=True)).proven
+
+
+@pytest.mark.parametrize(
+    ("test_old", "expected", "saying"),
+    [
+        (old(change="F"), "failed", "test_old"),
+        (old(change="FP"), "escalated", "flaky"),
+        (old(change="S", old_tests="S"), "escalated", "skips `test_old`"),
+        (old(change="-"), "escalated", "removes `test_old`"),
+        (old(old_tests="F"), "escalated", "breaks `test_old`"),
+        (old(old_tests="FP"), "escalated", "flaky `test_old`"),
+        (old(old_tests="-"), "escalated", "skips `test_old`"),
+        (old(base="F", change="S"), "escalated", "skips `test_old`"),
+        (old(base="FP", change="F"), "failed", "test_old"),
+        (old(base="S", change="S"), "proven", ""),
+        (old(base="P-", change="-"), "proven", ""),  # Its name differs in every run.
+        (old(old="F"), "proven", ""),
+    ],
+)
+def test_what_happens_to_an_old_test(test_old, expected, saying):
+    found = assessed(suite(test_old))
+    assert outcome(found) == expected
+    assert saying in why(found)
+
+
+def test_a_failed_test_counts_where_the_exit_code_is_swallowed():
+    assert outcome(assessed(suite(old(change="F"), swallows_its_exit_code=True))) == "failed"
+
+
+def test_green_tests_never_outweigh_a_red_exit_code():
+    assert outcome(assessed(suite(exits={"change": "F"}))) == "failed"
+
+
+def test_a_new_expectation_is_shown_with_its_edit():
+    found = assessed(suite(old(old_tests="F")), editing_the_old_test(OLD_TEXT.replace("4", "6")))
+    assert outcome(found) == "escalated"
+    assert "new expectation" in why(found)
+    assert "+    assert double(2) == 6" in why(found)
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "expected"),
+    [
+        (OLD_TEXT.replace("test_old", "test_new"), OLD_FILE, "proven"),
+        (OLD_TEXT.replace("test_old", "test_new"), "tests/test_moved.py", "proven"),
+        (
+            OLD_TEXT.replace("test_old", "test_new") + "    assert double(0) == 0\n",
+            OLD_FILE,
+            "proven",
+        ),
+        ("def test_new():\n    assert double(0) == 0\n", OLD_FILE, "escalated"),
+    ],
+)
+def test_a_renamed_test_is_told_from_a_replaced_one(text, path, expected):
+    check = Check({"test_old": old() | GONE, "test_new": ARRIVES | {"place": path}, **PROVING})
+    assert outcome(assessed(check, editing_the_old_test(text, path))) == expected
+
+
+@pytest.mark.parametrize(("arriving", "expected"), [("cd", "proven"), ("c", "escalated")])
+def test_the_cases_of_a_test_may_get_new_names_but_not_get_fewer(arriving, expected):
+    cases = {f"test_old[{case}]": old() | GONE for case in "ab"}
+    cases |= {f"test_old[{case}]": old() | ARRIVES for case in arriving}
+    assert outcome(assessed(Check(cases | PROVING))) == expected
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_what_is_red_on_the_base_too_is_left_out_and_named(stops):
+    red = {name: old() | {"*": "F"} for name in ("test_a", "test_b")}
+    found = assessed(Check(red | PROVING, stops_at_a_failure=stops))
+    assert (outcome(found), found.left_red) == ("proven", ["test_a", "test_b"])
+
+
+@pytest.mark.parametrize(
+    ("exits", "expected"), [({"change": "F"}, "failed"), ({"*": "F"}, "escalated")]
+)
+def test_what_comes_after_the_bases_red_tests_still_has_to_pass(exits, expected):
+    assert outcome(assessed(suite(old() | {"*": "F"}, exits=exits))) == expected
+
+
+def test_a_check_with_no_names_that_is_red_on_both_sides_shows_what_is_new():
+    found = assessed({"pytest": suite(), "./all.sh": Check(exits={"*": "F"})})
+    assert outcome(found) == "escalated"
+    assert why(found).endswith("new in its output. on change")
+    assert found.proving
+
+
+@pytest.mark.parametrize(
+    ("on_base", "expected", "flaky"), [("F", "proven", []), ("FFFP", "escalated", ["test_old"])]
+)
+def test_a_test_that_was_red_on_the_base_proves_unless_it_is_flaky(on_base, expected, flaky):
+    found = assessed(Check({"test_old": old(base=on_base, mutant="F", emptied="F")}), (FIX,))
+    assert (outcome(found), found.flaky) == (expected, flaky)
+
+
+SHELL_TEST = written("tests/all.sh", "", "test $(./add 2 3) = 5\n")
+BY_EXIT_CODE = Check(exits={"old": "F", "mutant": "F", "emptied": "F"})
+
+
+def test_a_check_with_no_names_gives_the_weaker_kind_of_proof():
+    found = assessed(BY_EXIT_CODE, (FIX, SHELL_TEST))
+    assert found.proven
+    assert "weaker kind" in found.note
+
+
+@pytest.mark.parametrize(
+    ("checks", "change"),
+    [
+        (replace(BY_EXIT_CODE, exits={"old": "FFP"}), (FIX, SHELL_TEST)),
+        (Check(exits={"base": "F"}), (FIX,)),
+        ({"mypy .": BY_EXIT_CODE}, (FIX, NEW_TEST)),
+        ({"./types": BY_EXIT_CODE, "pytest": Check({"test_add": ARRIVES})}, (FIX, NEW_TEST)),
+        (Check({"test_add": ARRIVES | {"old": "-"}}, {"old": "F"}), (FIX, NEW_TEST)),
+    ],
+    ids=["flaky", "no test file", "a type checker", "an unknown one", "one before the tests"],
+)
+def test_an_exit_code_that_proves_nothing(checks, change):
+    assert outcome(assessed(checks, change)) == "escalated"
+
+
+@pytest.mark.parametrize(
+    ("more", "expected", "saying"),
+    [
+        ({"limit": "time"}, "proven", ""),
+        ({"limit": "disk"}, "escalated", "could not be run"),
+        ({"failed_setup": "npm ci"}, "escalated", "could not be run"),
+        ({"needs": (Need("mounts", "/data"),)}, "escalated", "add `/data` to `mounts`"),
+    ],
+)
+def test_only_a_failure_of_the_old_code_itself_proves(more, expected, saying):
+    found = assessed(suite(extras={"old": more}), demand=Demand.TEST)
+    assert outcome(found) == expected
+    assert saying in why(found)
+
+
+@pytest.mark.parametrize(
+    ("on_base", "on_change", "expected"),
+    [
+        ((), ("calc.py",), "escalated"),
+        (("calc.py",), ("calc.py",), "proven"),
+        ((), ("uv.lock",), "proven"),
+        ((), None, "escalated"),
+    ],
+)
+def test_a_check_may_not_rewrite_what_it_tests(on_base, on_change, expected):
+    extras = {"base": {"rewrote": on_base}, "change": {"rewrote": on_change}}
+    assert outcome(assessed(suite(extras=extras))) == expected
+
+
+COMMENTED = written("calc.py", "x = 1  # Teh one.\n", "x = 1  # The one.\n")
+DEAD_CODE = written("calc.py", "x = 1\ny = 2\n", "x = 1\n")
+BUMP = written("pyproject.toml", 'version = "1"\n', 'version = "2"\n')
+
+
+@pytest.mark.parametrize(
+    ("file", "demand", "emptied", "expected", "saying"),
+    [
+        (COMMENTED, Demand.PERSON, "P", "passed", ""),
+        (FIX, Demand.PERSON, "F", "escalated", "no test file changed"),
+        (FIX, Demand.REFACTOR, "F", "passed", ""),
+        (FIX, Demand.REFACTOR, "P", "escalated", "do not see the change"),
+        (DEAD_CODE, Demand.REFACTOR, "P", "passed", ""),
+        (BUMP, Demand.REFACTOR, "P", "passed", ""),
+        (BUMP, Demand.NOTHING, "P", "escalated", "only what checks the code"),
+    ],
+)
+def test_routine_changes(file, demand, emptied, expected, saying):
+    found = assessed(Check({"test_old": old(emptied=emptied)}), (file,), demand)
+    assert outcome(found) == expected
+    assert saying in why(found)
+
+
+def test_the_old_code_gets_longer_than_the_slowest_run_that_finished():
+    (check,) = observe(suite(seconds=20)).checks
+    hung = replace(check.runs[Tree.BASE], seconds=900, limit="time")
+    assert hang_seconds(Observed(check.command, check.runs | {Tree.BASE: hung})) == 70
