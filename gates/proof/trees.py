@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from enum import Enum
 
+from gates import default_paths
 from gates.change import FILE_MODE, LINK_MODE, SUBMODULE_MODE, Change, Entry, NewFile, edits_of
+from gates.globs import matches
 from gates.languages import syntax
 from gates.policy import Kind
 from gates.proof.kinds import FileKind
@@ -50,7 +52,8 @@ def mixed_trees(change: Change, kinds: Mapping[str, FileKind]) -> dict[Tree, Tre
     certain = (FileKind.LISTED_TEST, FileKind.INLINE_TESTS)
     certain_tests = {path: entry for path, entry in edits.items() if kinds[path] in certain}
     all_but_tests = {p: e for p, e in edits.items() if p not in certain_tests} | old_inline
-    old_tests = only("source", "docs") | old_inline
+    dependencies = _new_dependencies(change, kinds)
+    old_tests = only("source", "docs") | old_inline | dependencies
 
     trees: dict[Tree, TreeEdits] = {}
     if has_tests:
@@ -63,7 +66,7 @@ def mixed_trees(change: Change, kinds: Mapping[str, FileKind]) -> dict[Tree, Tre
     if (certain_tests or old_inline) and all_but_tests != old_tests:
         trees[Tree.OLD_TESTS_IN_NEW_HARNESS] = all_but_tests
     if has_tests and has_harness:
-        trees[Tree.OLD_HARNESS_ON_CHANGE] = only("source", "docs", "test")
+        trees[Tree.OLD_HARNESS_ON_CHANGE] = only("source", "docs", "test") | dependencies
     if emptied := emptied_sources(change, kinds):
         trees[Tree.SOURCES_EMPTIED] = edits | emptied
     return trees
@@ -77,6 +80,23 @@ def emptied_sources(change: Change, kinds: Mapping[str, FileKind]) -> dict[str, 
         if file.new and file.new.mode != SUBMODULE_MODE and kinds[file.path].kind == "source"
         if file.added or not file.removed
     }
+
+
+def _new_dependencies(change: Change, kinds: Mapping[str, FileKind]) -> dict[str, Entry | NewFile]:
+    """The old harness with the new dependencies, without which the new code may not run at all."""
+    edits: dict[str, Entry | NewFile] = {}
+    for file in change:
+        is_declaration = matches(file.path, default_paths.DEPENDENCY_DECLARATIONS)
+        if file.new and is_declaration and kinds[file.path].kind == "harness":
+            from gates.languages import declarations  # Slow to import.
+
+            old = file.old_text if file.old and file.old.path == file.path else None
+            mixed = declarations.with_dependencies_of(file.path, old, file.new_text)
+            if mixed == file.new_text:
+                edits[file.path] = file.new
+            elif mixed is not None and mixed != old:
+                edits[file.path] = NewFile(file.new.mode, mixed.encode(errors="surrogateescape"))
+    return edits
 
 
 def _inline_tests(
