@@ -1,14 +1,18 @@
 """Runs a check as it was typed, and learns each test's name and outcome."""
 
+import contextlib
 import itertools
 import json
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import trio
 
 import sandbox
+from gates.languages.events import Finding
+from gates.languages.java import runners as java
 from gates.languages.launch import Launch
 from gates.languages.python.runners import keeping_hooks
 from gates.results import LoadFailure, NamedResult, Results, Selection
@@ -17,6 +21,7 @@ from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
 from supervisor.results.hooks import HOOKS, RESULTS, HookFolder
 from supervisor.results.languages import RUNNERS
+from supervisor.results.reports import STANDARD_OUTPUT, PrintedReport, ReportFiles
 from supervisor.results.tally import MOST_BYTES, findings_in_events, tally
 from supervisor.results.tree_files import scripts_behind
 from supervisor.scratch import Scratch
@@ -50,13 +55,44 @@ class Collector:
         time_is_up: Callable[[], Awaitable[None]] = trio.sleep_forever,
     ) -> tuple[CommandResult, Results]:
         """As `Commands.run`. `copy_folder / "tree"` is our side of the tree that `mounts` show."""
-        files = copy_folder / "tree"
+        files, root = copy_folder / "tree", self._commands.machine.checkout
         scripts = scripts_behind(command, files)
         launch = Launch(HOOKS, scripts, frozenset(os.listdir(files)), selection)
-        prelude = self._hooks.prelude(runners.hooking(launch) for runners in RUNNERS.values())
+        has_java = java.uses_maven(launch) or java.uses_gradle(launch)
+        reports = await trio.to_thread.run_sync(
+            lambda: ReportFiles(files, root, self._test_reports, has_java=has_java)
+        )
+        printed = PrintedReport(is_asked_for=STANDARD_OUTPUT in self._test_reports)
+        with self._channel(selection) as (ours, events):
+            ran = await self._commands.run(
+                keeping_hooks(command, launch),
+                (*mounts, *ours),
+                network,
+                tree=tree,
+                prelude=self._hooks.prelude(each.hooking(launch) for each in RUNNERS.values()),
+                readers=[printed.write],
+                time_is_up=time_is_up,
+            )
+
+            def findings() -> Iterator[Finding]:
+                size = os.fstat(events.fileno()).st_size
+                yield from findings_in_events(events.read(min(size, MOST_BYTES + 1)))
+                yield from reports.findings()
+                # Where a hook reported, TAP is those same tests again, or what one of them printed.
+                if printed.is_asked_for or not size:
+                    yield from printed.findings()
+                if has_java:
+                    yield from java.build_failures(ran.output.tail, str(root))
+
+            masker = self._commands._masker
+            return ran, await trio.to_thread.run_sync(tally, findings(), selection, masker)
+
+    @contextlib.contextmanager
+    def _channel(self, selection: Selection) -> Iterator[tuple[Sequence[Mount], BinaryIO]]:
+        """One run's mounts, and its file of events."""
         number = next(self._numbers)
         request, events = self._folder / f"request-{number}", self._folder / f"events-{number}"
-        ours = (
+        mounts = (
             Mount(self._hooks.path, HOOKS),
             Mount(request, RESULTS / "request.json"),
             Mount(events, RESULTS / "events", writable=True),
@@ -64,24 +100,10 @@ class Collector:
         try:
             request.write_text(self._request(selection))
             # Opened first, since the jail may take away our right to open it.
-            with events.open("w+b") as written:
+            with events.open("w+b") as opened:
                 for path in (request, events):
                     sandbox.hand_over(path)
-                ran = await self._commands.run(
-                    keeping_hooks(command, launch),
-                    (*mounts, *ours),
-                    network,
-                    tree=tree,
-                    prelude=prelude,
-                    time_is_up=time_is_up,
-                )
-
-                def read() -> Results:
-                    size = min(os.fstat(written.fileno()).st_size, MOST_BYTES + 1)
-                    found = findings_in_events(written.read(size))
-                    return tally(found, selection, self._commands._masker)
-
-                return ran, await trio.to_thread.run_sync(read)
+                yield mounts, opened
         finally:
             for path in (request, events):
                 path.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from gates.languages.events import Event, Finding
 from gates.languages.go import runners as go
+from gates.languages.java import runners as java
 from gates.languages.javascript import runners as javascript
 from gates.languages.launch import Hooking, Launch
 from gates.languages.python import runners as python
@@ -19,4 +20,10 @@ class Runners(Protocol):
     def findings(self, events: Iterable[Event]) -> Iterator[Finding]: ...
 
 
-RUNNERS: dict[str, Runners] = {"python": python, "javascript": javascript, "go": go, "rust": rust}
+RUNNERS: dict[str, Runners] = {
+    "python": python,
+    "javascript": javascript,
+    "go": go,
+    "rust": rust,
+    "java": java,
+}
