@@ -54,6 +54,9 @@ class RunComment:
     def note(self, text: str) -> None:
         log(text)
 
+    def activity(self, text: str) -> None:
+        log(text)
+
     async def keep_current(self) -> None:
         while True:
             self._changed = trio.Event()

@@ -7,7 +7,7 @@ from supervisor.errors import RunError
 from supervisor.github import runner
 from supervisor.github.api import GitHub
 from supervisor.github.artifact import Artifact
-from supervisor.github.gate_labels import ACCEPT, read_labels
+from supervisor.github.gate_labels import ACCEPT, REFACTOR, read_labels
 from supervisor.github.inputs import job_from_inputs
 from supervisor.github.outcome import Outcome
 from supervisor.github.remote import open_remote
@@ -21,11 +21,12 @@ from supervisor.report.text import span
 from supervisor.scratch import Scratch
 from supervisor.signals import Interrupt
 
+_MOST_ANNOTATIONS = 10  # Of one level. GitHub drops a step's others.
 _ADVICE = {
     "passed": "Review the change, and merge it if you agree.",
     "escalated": (
-        f"Settle the points above. Someone with write access can add the label "
-        f"`{ACCEPT}` to accept this commit as it is."
+        f"Settle the points above. Someone with write access can add the label `{REFACTOR}` if no "
+        f"new test is due, or `{ACCEPT}` to accept this commit as it is."
     ),
     "failed": "Fix the points above, and push again. No label can accept a failure.",
 }
@@ -51,6 +52,10 @@ class GateOutcome(Outcome):
 
     def conclude(self) -> int:
         super().conclude()
+        proof = self.record.history[-1].proof if self.record.history else None
+        for each in proof.unpinned_lines[:_MOST_ANNOTATIONS] if proof else ():
+            text = f"No changed test noticed when this line was broken ({each.how})."
+            runner.annotate_line(each.path, each.line, text)
         if self.result in ("accepted", "skipped"):
             return 0
         if self.result in ("failed", "escalated"):
@@ -79,7 +84,8 @@ async def prepare_gate(
         await remote.fetch(pull.head.sha)
     no_model = Keys(secrets=keys.secrets)
     gated = await job_from_inputs(step.workspace, no_model, None, pull.head.sha, pull.base.sha)
-    return replace(gated, notes=(*gated.notes, *declared.notes))
+    gated = replace(gated, notes=(*gated.notes, *declared.notes))
+    return replace(gated, kind="refactor") if declared.is_refactor else gated
 
 
 async def run_gate(

@@ -7,6 +7,7 @@ from supervisor.github.guidance import can_write
 from supervisor.github.shapes import Event, Pull, ThreadEvent, User
 from supervisor.report.text import span
 
+REFACTOR = "gate:refactor"
 ACCEPT = "gate:accept"
 
 
@@ -14,6 +15,7 @@ ACCEPT = "gate:accept"
 class Declared:
     """The labels that count, and a note for the report on each that does not."""
 
+    is_refactor: bool = False
     accepted_by: str | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -41,6 +43,8 @@ async def read_labels(github: GitHub, event: Event, pull: Pull) -> Declared:
         declared.notes.append(f"The label {span(label)} does not count, because {why}")
         return None
 
+    if REFACTOR in labels:
+        declared.is_refactor = await writer_behind(REFACTOR) is not None
     if added == ACCEPT:
         declared.accepted_by = await writer_behind(ACCEPT)
     elif ACCEPT in labels:

@@ -46,11 +46,12 @@ class Destination:
             job: Job, scratch: Scratch, progress: Progress, interrupt: Interrupt
         ) -> Record:
             record = await loop(job, scratch, progress, interrupt)
-            if record.branch and record.head and not interrupt.name:
+            has_change = record.branch and record.result != "needs-info"
+            if has_change and record.head and not interrupt.name:
                 progress.stage("publish", record.rounds)
                 record = await self._publish(job.repo, record, record.head, interrupt)
             else:
-                why = "the run was stopped" if record.branch else "there is no new commit"
+                why = "the run was stopped" if has_change else "there is no change"
                 record.notes.append(f"Nothing was sent to GitHub, because {why}.")
             if record.folder:
                 with contextlib.suppress(OSError):  # The loop's own copy is there already.

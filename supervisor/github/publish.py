@@ -37,6 +37,9 @@ async def publish(
     head = record.head if record.branch else None
     with trio.CancelScope(shield=True):
         await _keep(remote, plan, artifact, outcome, head)
+    if head and record.result == "needs-info":  # The fixer undid its earlier round, and asks.
+        artifact.drop_commits()
+        return
     gated = record.history and record.result in ("passed", "escalated", "failed")
     if not (head or (plan.pull and gated)):
         return  # There is nothing new to say of a pull request, so the comment has the report.

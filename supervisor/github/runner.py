@@ -77,6 +77,9 @@ class LoggedProgress:
     def note(self, text: str) -> None:
         log(text)
 
+    def activity(self, text: str) -> None:
+        log(text)
+
 
 def print_report(markdown: str) -> None:
     _write(sys.stdout, markdown)
@@ -84,7 +87,17 @@ def print_report(markdown: str) -> None:
 
 def annotate_error(text: str) -> None:
     """Shows on the run's page, where a reader looks first."""
-    _write(sys.stdout, f"::error::{one_line(mask(text)).replace('%', '%25')}\n")
+    _write(sys.stdout, f"::error::{_escaped(text)}\n")
+
+
+def annotate_line(path: str, line: int, text: str) -> None:
+    """Shows beside that line, in the pull request's diff."""
+    file = _escaped(path).replace(":", "%3A").replace(",", "%2C")
+    _write(sys.stdout, f"::warning file={file},line={line}::{_escaped(text)}\n")
+
+
+def _escaped(text: str) -> str:
+    return one_line(mask(text)).replace("%", "%25")
 
 
 def set_outputs(**outputs: object) -> None:

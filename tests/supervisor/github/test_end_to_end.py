@@ -145,11 +145,15 @@ def test_the_gate_example_judges_a_fork_with_no_key_and_no_checks_set(hosted, gi
     github.read_only = True
     commit(github.bare, "main", {".agent-gate.toml": f"checks = [{json.dumps(CHECK)}]\n"})
     pull = hosted.proposed({"tests/test_sum.py": "from calc import add\nassert add(1, 2) == 3\n"})
-    event = hosted.pushed(pull, {"calc.py": "def add(a, b):\n    return a + b\n"})
+    fixed = "def add(a, b):\n    if a > 100:\n        return b + a\n    return a + b\n"
+    event = hosted.pushed(pull, {"calc.py": fixed})
     claude = Anthropic([])
     step = run_job(event, claude, checks="", anthropic_api_key="", typesafe_api_key="")
     assert (step.exit_code, step.outputs["result"], claude.requests) == (0, "passed", []), step.log
     assert step.summary.startswith("## Passed, proven")
+    assert any(line.startswith("::warning file=calc.py,line=3::") for line in step.commands), (
+        step.log
+    )
     assert list((step.artifact / "record").glob("*.json"))
 
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+from supervisor.github import runner
 from tests.standins.github_git import commit, git
+from tests.standins.server import HttpError
 from tests.supervisor.github.hosted import ScriptedLoop
 
 
@@ -62,3 +64,22 @@ def test_an_acceptance_is_a_writers_for_one_commit_and_never_for_a_failure(hoste
         step, job = gate(event)
         assert step.exit_code == 3
         assert "take the label off and add it again" in job.notes[0]
+
+
+def test_a_writers_refactor_label_lasts_through_pushes(hosted, github, pull, gate):
+    def is_refactor(event):
+        return gate(event)[1].kind == "refactor"
+
+    assert is_refactor(hosted.labelled_pull(pull, "gate:refactor"))
+    assert is_refactor(event := hosted.pushed(pull, {"later.txt": "x"}))
+    github.fail("GET /issues/8/events", [HttpError(403, retry_after=None)])
+    assert not is_refactor(event)
+    assert not is_refactor(hosted.labelled_pull(pull, "gate:refactor", "stranger"))
+    assert not is_refactor(hosted.pushed(pull, {"later.txt": "y"}))
+
+
+def test_a_file_name_cannot_end_its_annotation_or_start_another(capsys):
+    runner.annotate_line("a,line=1::b%0A\n::error::c.py", 7, "100%\n::error::d")
+    assert capsys.readouterr().out == (
+        "::warning file=a%2Cline=1%3A%3Ab%250A %3A %3Aerror%3A%3Ac.py,line=7::100%25 : :error::d\n"
+    )

@@ -133,3 +133,9 @@ def test_commits_that_github_does_not_sign_are_pushed_as_they_are(hosted, github
     assert hosted.tip() == loop.head
     assert "The commits are not signed." in github.pulls[0]["body"]
     assert git(github.bare, "for-each-ref", "refs/agent-gate") == ""
+
+
+def test_a_run_that_ends_in_a_question_pushes_nothing(hosted, github, act):
+    step = act(hosted.labelled(), ScriptedLoop("needs-info"))
+    assert (step.exit_code, hosted.tip(), github.pulls) == (0, "", [])
+    assert "Add the missing details" in hosted.our_comments()[0]
