@@ -160,10 +160,16 @@ def secret_values(variables: Mapping[str, str]) -> list[str]:
     for line in variables.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines():
         name, _, value = line.partition(":")
         token = value.strip().rpartition(" ")[2]  # Without a scheme such as Bearer.
-        # A label, such as the project's name, is no secret: masking it would alter the change.
-        if _CREDENTIAL_HEADER.search(name.lower()) or _RANDOM_TEXT.fullmatch(token):
+        # A label, such as the project's name, is no secret.
+        is_credential = _CREDENTIAL_HEADER.search(name.lower()) or _RANDOM_TEXT.fullmatch(token)
+        if is_credential and not is_plain_word(token):
             values += [value.strip(), token]
-    return [value for value in dict.fromkeys(values) if value]
+    return [value for value in dict.fromkeys(values) if not is_plain_word(value)]
+
+
+def is_plain_word(value: str) -> bool:
+    """Some gateways take any token, such as "anything". Masking that word would alter a change."""
+    return len(value) < (16 if value.isalpha() else 8)
 
 
 def checked_secret(name: str, value: str) -> SecretStr:

@@ -4,8 +4,8 @@ import contextlib
 import json
 from collections.abc import Iterable, Mapping
 
-# Replacing a shorter value, such as the "dummy" that some gateways take, would alter replies.
-_SHORTEST_SECRET = 8
+from supervisor.sign_in import is_plain_word
+
 _CREDENTIAL_HEADERS = ("authorization", "x-amz-security-token")
 
 
@@ -14,7 +14,7 @@ class Secrets:
 
     def __init__(self, known: Iterable[str], headers: Mapping[str, str]) -> None:
         sent = (headers.get(name, "").removeprefix("Bearer ") for name in _CREDENTIAL_HEADERS)
-        values = {value for value in (*known, *sent) if len(value) >= _SHORTEST_SECRET}
+        values = {value for value in (*known, *sent) if not is_plain_word(value)}
         self._values = sorted(values, key=len, reverse=True)
 
     def mask(self, text: str) -> str:

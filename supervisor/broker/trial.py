@@ -1,6 +1,7 @@
 """Tries the sign-in with free calls, on the path that a run's own calls take."""
 
 import logging
+import re
 from collections.abc import Iterable
 
 import trio
@@ -9,6 +10,7 @@ from supervisor.broker.account import Account
 from supervisor.broker.allowed import COUNT_PATH, MESSAGES_PATH
 from supervisor.broker.failures import (
     ClaudeDownError,
+    KeyRefusedError,
     RejectedError,
     ServiceError,
     TransientError,
@@ -19,6 +21,7 @@ from supervisor.errors import first_cause
 logger = logging.getLogger(__name__)
 
 _HEADERS = {"anthropic-version": "2023-06-01"}
+_ABOUT_THE_MESSAGES = re.compile(r"(?<![\w/])messages\b|at least one message", re.IGNORECASE)
 
 
 async def try_sign_in(account: Account, models: Iterable[str]) -> None:
@@ -49,23 +52,48 @@ async def require_sign_in(account: Account, models: Iterable[str]) -> None:
 
 
 async def _try_model(account: Account, model: str) -> None:
+    upstream, route = await account.upstream(), account.key.route
+    count_failure = await _count_failure(account, model)
+    # A gateway may count by itself, for a model that it does not serve.
+    if count_failure is None and account.key.kind != "auth_token":
+        return
+    # A gateway may not count at all, and a cloud role may not be allowed to. A request with no
+    # messages is free too, and is rejected for that only once all else has been accepted.
+    try:
+        await upstream.count(
+            MESSAGES_PATH, _HEADERS, {"model": model, "messages": [], "max_tokens": 1}
+        )
+    except RejectedError as error:
+        said = str(error)
+        if _ABOUT_THE_MESSAGES.search(said):
+            return
+        if said == count_failure or model in said:  # Some gateways answer a wrong key with 400.
+            raise KeyRefusedError(
+                f"{route.service} takes no call to {model} with {route.credential}, since {said}: "
+                f"check the model's name, {route.credential} and {route.address}."
+            ) from None
+        if count_failure:
+            raise TransientError(said, status=error.status) from None
+    except TransientError:
+        if count_failure:
+            raise
+
+
+async def _count_failure(account: Account, model: str) -> str | None:
+    """Why counting tokens failed, where that need not mean that other calls would."""
     upstream = await account.upstream()
     greeting = {"model": model, "messages": [{"role": "user", "content": "Hello"}]}
     try:
         await upstream.count(COUNT_PATH, _HEADERS, greeting)
-        return
     except ServiceError as error:
         lacks_model = error.status == 404 and model in str(error) and not account.key.is_cloud
         if error.status in (0, 401) or lacks_model:
             raise
+        return str(error)
     except TransientError as failure:
         if not failure.status:
             raise
-    except RejectedError:
-        pass
-    # A gateway may not count tokens, and a cloud role may not be allowed to. A request with no
-    # messages is free too, and is only rejected as such once its credentials have been accepted.
-    try:
-        await upstream.count(MESSAGES_PATH, _HEADERS, greeting | {"messages": [], "max_tokens": 1})
-    except RejectedError:
-        logger.debug("%s takes the sign-in, but counts no tokens", account.key.route.service)
+        return str(failure)
+    except RejectedError as error:
+        return str(error)
+    return None

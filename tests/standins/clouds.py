@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.standins.anthropic import Anthropic
+from tests.standins.anthropic_billing import PRICES
 from tests.standins.anthropic_rules import COUNT, MESSAGES
 from tests.standins.server import refusal
 
@@ -95,8 +96,13 @@ class Gateway(Route):
     def admit(self, request, raw):
         given = request.headers.get("authorization"), request.headers.get("x-gateway-key")
         request.path = request.path.removeprefix("/claude")
-        if given != (f"Bearer {self.token}", self.pass_code):
+        # LiteLLM gives both of these 400s.
+        if given[0] != f"Bearer {self.token}":
+            return refusal(400, "No connected db.")
+        if given[1] != self.pass_code:
             return refusal(401, f"Unknown caller {given}")
+        if (model := request.body["model"]) not in PRICES:
+            return refusal(400, f"anthropic_messages: Invalid model name passed in model={model}")
         return None
 
 

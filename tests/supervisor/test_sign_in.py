@@ -66,6 +66,8 @@ def test_custom_headers_as_people_write_them():
     assert keys.claude.headers == {"x-team": "my-calculator", "proxy-key": "Basic made-up:pass"}
     assert set(keys.values()) == {"made-up-token", "Basic made-up:pass", "made-up:pass"}
     assert "made-up" not in repr(keys)
+    words = keys_with(ANTHROPIC_AUTH_TOKEN="anything", ANTHROPIC_CUSTOM_HEADERS="X-Auth: internal")
+    assert words.values() == []
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0")))

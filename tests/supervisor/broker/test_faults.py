@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import json
 import socket
@@ -179,3 +180,16 @@ async def test_a_stream_may_be_as_silent_as_claude_code_allows(monkeypatch):
         async with open_account(api) as account, open_agent(account) as agent:
             await agent.call()
     assert allowed == [300]
+
+
+async def test_idle_connections_cannot_use_up_the_supervisors_descriptors():
+    async with (
+        open_account(None, secret="key", url="http://127.0.0.1:0") as account,
+        open_agent(account) as agent,
+        contextlib.AsyncExitStack() as streams,
+    ):
+        for _ in range(80):
+            last = await trio.open_tcp_stream("127.0.0.1", agent.client.base_url.port)
+            await streams.enter_async_context(last)
+        with trio.fail_after(30):
+            assert await last.receive_some() == b""

@@ -19,7 +19,7 @@ from supervisor.broker.trial import require_sign_in
 from supervisor.errors import RunError
 from supervisor.keys import keys_from
 from supervisor.sign_in import ClaudeKey
-from tests.standins.anthropic import HttpError
+from tests.standins.anthropic import HttpError, Say
 from tests.standins.clouds import (
     OFFLINE,
     Bedrock,
@@ -135,13 +135,20 @@ async def test_no_credential_comes_back_in_an_error(route, signed_in):
     assert "made-up" not in seen
 
 
+async def test_a_token_that_is_a_plain_word_does_not_alter_replies(signed_in):
+    with Gateway([Say("It accepts anything.")]) as api:
+        api.token = "anything"
+        async with signed_in(api) as account, open_agent(account) as agent:
+            assert "It accepts anything." in (await agent.call()).text
+
+
 @pytest.mark.parametrize("counts_tokens", [True, False])
 @pytest.mark.parametrize("route", ROUTES)
 async def test_a_good_sign_in_is_confirmed_for_nothing(route, counts_tokens, signed_in):
     with route(counts_tokens=counts_tokens) as api:
         async with signed_in(api) as account:
             await require_sign_in(account, [HAIKU, SONNET])
-    assert len(api.received) == (2 if counts_tokens else 4)
+    assert len(api.received) == (2 if counts_tokens and route is not Gateway else 4)
     assert api.bill_usd == 0
 
 
@@ -151,6 +158,7 @@ async def test_a_good_sign_in_is_confirmed_for_nothing(route, counts_tokens, sig
         (Workspaces, {"ANTHROPIC_WORKSPACE_ID": ""}, "set ANTHROPIC_WORKSPACE_ID"),
         (Workspaces, {"ANTHROPIC_API_KEY": "made-up-wrong"}, "refused ANTHROPIC_API_KEY"),
         (Gateway, {"ANTHROPIC_CUSTOM_HEADERS": ""}, "gateway refused ANTHROPIC_AUTH_TOKEN"),
+        (Gateway, {"ANTHROPIC_AUTH_TOKEN": "made-up-wrong"}, "takes no call.*No connected db"),
         (Gateway, {"ANTHROPIC_BASE_URL": "http://127.0.0.1:0"}, "6 attempts .ConnectError"),
         (Federation, {"ACTIONS_ID_TOKEN_REQUEST_URL": ""}, "`id-token: write`"),
         (Federation, {"ACTIONS_ID_TOKEN_REQUEST_TOKEN": "made-up-x"}, "no identity token .403"),
@@ -179,8 +187,9 @@ async def test_a_failed_sign_in_names_its_cause(route, changes, words, signed_in
     assert "made-up" not in str(failure.value)
 
 
-async def test_a_model_that_the_key_lacks_is_named(signed_in):
-    with Workspaces() as api, pytest.raises(RunError, match="model: claude-opus-5"):
+@pytest.mark.parametrize("route", [Workspaces, Gateway])
+async def test_a_model_that_the_key_lacks_is_named(route, signed_in):
+    with route() as api, pytest.raises(RunError, match=r"model(: |=)claude-opus-5"):
         async with signed_in(api) as account:
             await require_sign_in(account, [SONNET, "claude-opus-5"])
 
