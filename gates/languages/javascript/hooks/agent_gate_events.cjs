@@ -36,7 +36,9 @@ function identify(file, titles) {
 
 function textOf(error) {
   try {
-    return error && error.message ? `${error.name || 'Error'}: ${error.message}` : String(error);
+    if (!error || !error.message) return String(error);
+    // An error from one of Mocha's workers has lost its name.
+    return `${error.name || ('actual' in error ? 'AssertionError' : 'Error')}: ${error.message}`;
   } catch (unprintable) {
     return '';
   }

@@ -11,7 +11,7 @@ const hasOwnReporter = process.argv.some((word) => /^--reporters?(=|$)/.test(wor
 function identify(task) {
   const titles = [];
   for (let each = task; each && !each.filepath && each !== task.file; each = each.suite) {
-    titles.unshift(each.name);
+    if (each.name || each === task) titles.unshift(each.name); // Vitest 1 has a nameless suite.
   }
   return events.identify(task.file.filepath, titles);
 }
