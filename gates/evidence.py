@@ -63,6 +63,14 @@ class CheckRun:
     def tests(self) -> dict[str, NamedResult]:
         return self.results.named()
 
+    @functools.cached_property
+    def passed(self) -> dict[str, NamedResult]:
+        return self.results.named("passed")
+
+    @functools.cached_property
+    def failed(self) -> dict[str, NamedResult]:
+        return self.results.named("failed")
+
     @property
     def advice(self) -> str:
         return " and ".join(need.advice for need in self.needs)

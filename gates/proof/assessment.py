@@ -226,7 +226,7 @@ def _to_harness(proof: Proof) -> Iterator[Objection]:
 
 def _to_flaky_tests(proof: Proof) -> Iterator[Objection]:
     for check in proof.green_checks:
-        on_base = check.runs[Tree.BASE].results.named("failed")
+        on_base = check.runs[Tree.BASE].failed
         if names := sorted(check.flaky(Tree.CHANGE) - on_base.keys()):
             text = (
                 f"A test is flaky, since it both passes and fails on the change: {listing(names)}."
@@ -249,8 +249,7 @@ def _to_rewritten_files(proof: Proof) -> Iterator[Objection]:
 
 def _held(check: Observed) -> Iterator[NamedResult]:
     run = check.runs.get(Tree.OLD_TESTS_ON_CHANGE, check.runs[Tree.CHANGE])
-    passed = run.results.named("passed")
-    return (test for test in old_tests.old_tests(check) if test.name in passed)
+    return (test for test in old_tests.old_tests(check) if test.name in run.passed)
 
 
 def _why_no_test_fails(plan: Plan) -> str:

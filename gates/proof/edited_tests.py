@@ -29,7 +29,9 @@ class Written:
         return "::".join((self.path, *self.definition.names))
 
     def gives(self, test: NamedResult) -> bool:
-        return is_in(test, self.path) and syntax.defines(self.definition, test.definition)
+        return test.place in places_of(self.path) and syntax.defines(
+            self.definition, test.definition
+        )
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,9 @@ class EditedTests:
         return self._by_new.find(test)
 
 
-def is_in(test: NamedResult, path: str) -> bool:
-    """Whether the file at `path` can hold `test`. Some runners name only a folder, or nothing."""
-    return test.place in ("", path, posixpath.dirname(path) or ".")
+def places_of(path: str) -> tuple[str, ...]:
+    """Each `place` that a test in this file may have. Some runners name its folder, or nothing."""
+    return path, posixpath.dirname(path) or ".", ""
 
 
 class _Index:

@@ -30,8 +30,9 @@ class Observed:
 
     def flaky(self, tree: Tree) -> set[str]:
         """The tests that both passed and failed on `tree`."""
-        seen = {(t.name, t.outcome) for run in self.on(tree) for t in run.results.tests}
-        return {name for name, outcome in seen if outcome == "failed" and (name, "passed") in seen}
+        runs = self.on(tree)
+        failed = {name for run in runs for name in run.failed}
+        return {name for name in failed if any(name in run.passed for run in runs)}
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,7 @@ def result_in(run: CheckRun, test: NamedResult) -> NamedResult | None:
 
 
 def failures_in(run: CheckRun) -> list[Failure]:
-    failed = (test for test in run.results.tests if test.outcome == "failed")
-    return [*run.results.load_failures, *failed]
+    return [*run.results.load_failures, *run.failed.values()]
 
 
 def name_of(failure: Failure) -> str:

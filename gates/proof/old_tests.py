@@ -43,9 +43,12 @@ def old_tests(check: Observed) -> list[NamedResult]:
 
 def changed_tests(check: Observed, plan: Plan) -> list[ChangedTest]:
     successors = _Successors(check, plan)
+    later = [check.runs[tree] for tree in (Tree.CHANGE, *OLD_TEST_TREES) if tree in check.runs]
     changed = []
     for test in old_tests(check):
-        edit = plan.edited_tests.of_old(test)
+        edit = plan.edited_tests.of_old(test) if test.place in plan.test_places else None
+        if not edit and all(test.name in run.passed for run in later):
+            continue
         fate, message = _fate(test, edit, check, successors)
         if fate:
             changed.append(ChangedTest(test.name, fate, edit.diff if edit else "", message))
@@ -80,7 +83,7 @@ class _Successors:
     def __init__(self, check: Observed, plan: Plan) -> None:
         self._edited = plan.edited_tests
         base, change = check.runs[Tree.BASE], check.runs[Tree.CHANGE]
-        arrived = [t for t in change.results.named("passed").values() if t.name not in base.tests]
+        arrived = [t for t in change.passed.values() if t.name not in base.tests]
         left = [test for test in base.results.tests if test.name not in change.tests]
         self._arrived = Counter(self._identity(t, self._edited.of_new(t)) for t in arrived)
         self._left = Counter(self._identity(t, self._edited.of_old(t)) for t in left)

@@ -1,12 +1,13 @@
 """All that the proof knows from the diff alone."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gates.change import Change, FileChange
 from gates.languages import syntax
 from gates.policy import Kind
-from gates.proof.edited_tests import EditedTests
+from gates.proof.edited_tests import EditedTests, places_of
 from gates.proof.kinds import FileKind
 from gates.proof.trees import Tree, TreeEdits, emptied_sources, mixed_trees
 
@@ -28,6 +29,10 @@ class Plan:
     @property
     def docs_only(self) -> bool:
         return set(self.kinds.values()) == {FileKind.DOCS}
+
+    @functools.cached_property
+    def test_places(self) -> frozenset[str]:
+        return frozenset(place for path in self.tests for place in places_of(path))
 
     @property
     def always_run(self) -> list[Tree]:

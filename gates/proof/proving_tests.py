@@ -1,10 +1,11 @@
 """Which tests prove the change: those that fail on the old code and pass on the new, every time."""
 
+import re
 from dataclasses import dataclass
 
 from gates.evidence import CheckRun
 from gates.languages import linters
-from gates.proof.edited_tests import is_in
+from gates.proof.edited_tests import places_of
 from gates.proof.observations import Observed, result_in
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
@@ -14,6 +15,10 @@ from gates.results import Cause, NamedResult
 # (if its tests pass only after others), which makes that once in 1,365.
 RUNS_ON_OLD_CODE = 6
 RUNS_ON_CHANGE = 5
+# Plug-ins of pytest report a linter's verdict on each file as a test.
+_LINT_ITEM = re.compile(
+    r"(?i)::(flake-?8|mypy|mypy-status|ruff|black|isort|py(lint|codestyle))(::|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -34,11 +39,12 @@ def changed_by(check: Observed, plan: Plan) -> list[NamedResult]:
     base = check.runs[Tree.BASE]
 
     def is_changed(test: NamedResult) -> bool:
-        if edit := plan.edited_tests.of_new(test):
-            return not edit.only_moves
-        return test.name not in base.tests and _is_in_a_changed_file(test, plan)
+        edit = plan.edited_tests.of_new(test)
+        return not edit.only_moves if edit else test.name not in base.tests
 
-    return list(filter(is_changed, check.runs[Tree.CHANGE].results.named("passed").values()))
+    tests = check.runs[Tree.CHANGE].results.tests
+    passed = (t for t in tests if t.place in plan.test_places and t.outcome == "passed")
+    return list(filter(is_changed, passed))
 
 
 def not_reached_on_old_code(check: Observed, plan: Plan) -> list[NamedResult]:
@@ -52,7 +58,7 @@ def not_reached_on_old_code(check: Observed, plan: Plan) -> list[NamedResult]:
 def candidates(check: Observed, plan: Plan) -> list[NamedResult]:
     """The tests that pass on the change, and failed the first time that they met the old code."""
     base, old = check.runs[Tree.BASE], check.runs[plan.old_code]
-    if not old.ran_properly:
+    if not old.ran_properly or linters.is_only_lint(check.command, ""):
         return []
     changed = {test.name for test in changed_by(check, plan)}
     edits_fixtures = not plan.edited_tests.files_with_tests.issuperset(plan.tests)
@@ -68,18 +74,19 @@ def candidates(check: Observed, plan: Plan) -> list[NamedResult]:
         if not any(test.name in run.tests for run in check.on(plan.old_code)):
             return is_eligible and old.exit_code != 0  # Its whole file fails to load.
         # A table of cases, or a fixture, edits a test from outside its definition.
-        return is_eligible or edits_fixtures or _is_in_a_changed_file(test, plan)
+        return is_eligible or edits_fixtures or test.place in plan.test_places
 
-    return list(filter(is_candidate, check.runs[Tree.CHANGE].results.named("passed").values()))
+    improved = (t for t in check.runs[Tree.CHANGE].passed.values() if t.name not in old.passed)
+    return [test for test in improved if is_candidate(test) and not _LINT_ITEM.search(test.name)]
 
 
 def may_prove_by_exit_code(check: Observed, plan: Plan, all_checks: list[Observed]) -> bool:
     """Whether a changed test file that no check names makes this one red on the old code."""
     old = check.runs[plan.old_code]
-    named = [test for each in all_checks for test in each.runs[Tree.CHANGE].results.tests]
-    one_for_each_place = {test.place: test for test in named}.values()
-    unnamed = [p for p in plan.tests if not any(is_in(test, p) for test in one_for_each_place)]
-    if not (unnamed and fails_by_itself(old)) or old.results.has_failures:
+    if not fails_by_itself(old) or old.results.has_failures:
+        return False
+    named = {test.place for each in all_checks for test in each.runs[Tree.CHANGE].results.tests}
+    if all(named.intersection(places_of(path)) for path in plan.tests):
         return False
     return not (linters.failed_in_a_linter(old.output) or is_lint(check))
 
@@ -116,10 +123,6 @@ def fails_by_itself(run: CheckRun) -> bool:
 
 def _all_green(runs: list[CheckRun]) -> bool:
     return all(run.green for run in runs)
-
-
-def _is_in_a_changed_file(test: NamedResult, plan: Plan) -> bool:
-    return any(is_in(test, path) for path in plan.tests)
 
 
 def _is_inline_in_new_code(test: NamedResult, plan: Plan) -> bool:

@@ -16,6 +16,8 @@ _MOST_NEW_LINES = 40
 
 def red_on_both(check: Observed) -> list[Failure]:
     """The change's failures that the base has too. The latest run there that shows one decides."""
+    if not (failures := failures_in(check.runs[Tree.CHANGE])):
+        return []
     on_base = check.on(Tree.BASE)
     unloadable = {each.place for run in on_base for each in run.results.load_failures}
     outcomes = {test.name: test.outcome for run in on_base for test in run.results.tests}
@@ -25,7 +27,7 @@ def red_on_both(check: Observed) -> list[Failure]:
             return bool(failure.place) and failure.place in unloadable
         return outcomes.get(failure.name) == "failed"
 
-    return list(filter(fails_on_base, failures_in(check.runs[Tree.CHANGE])))
+    return list(filter(fails_on_base, failures))
 
 
 def new_failures(check: Observed) -> list[Failure]:

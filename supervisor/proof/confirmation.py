@@ -88,7 +88,7 @@ class Confirmation:
     async def _try_alone(self, check: Observed) -> None:
         """Tests that pass only after other tests are not flaky. They get whole runs instead."""
         chosen = self._chosen(check)
-        passed = (await self._runs.repeat(check, Tree.CHANGE, chosen)).results.named("passed")
+        passed = (await self._runs.repeat(check, Tree.CHANGE, chosen)).passed
         if any(test.name not in passed for test in chosen):
             check.repeats[Tree.CHANGE].pop()
             self._needs_whole_runs.add(check.command)

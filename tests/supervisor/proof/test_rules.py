@@ -215,10 +215,11 @@ def test_a_check_with_no_names_gives_the_weaker_kind_of_proof():
         ({"mypy .": BY_EXIT_CODE}, (FIX, NEW_TEST)),
         ({"./types": BY_EXIT_CODE, "pytest": Check({"test_add": ARRIVES})}, (FIX, NEW_TEST)),
         (Check({"test_add": ARRIVES | {"old": "-"}}, {"old": "F"}), (FIX, NEW_TEST)),
+        (Check({"calc.py::FLAKE8": {"base": "F", "mutant": "F", "emptied": "F"}}), (FIX,)),
     ],
-    ids=["flaky", "no test file", "a type checker", "an unknown one", "one before the tests"],
+    ids=["flaky", "no test file", "a type checker", "an unknown one", "one first", "a plug-in"],
 )
-def test_an_exit_code_that_proves_nothing(checks, change):
+def test_a_failure_that_proves_nothing(checks, change):
     assert outcome(assessed(checks, change)) == "escalated"
 
 
