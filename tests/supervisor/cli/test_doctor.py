@@ -21,7 +21,7 @@ def test_a_healthy_machine(project):
         assert lines[name].startswith("ok")
 
 
-def test_each_fault_comes_with_its_cure(project):
+def test_each_fault_comes_with_what_to_do(project):
     project.write({".env": "ignored"})
     wrong = {"ANTHROPIC_API_KEY": "made-up-wrong", "TYPESAFE_API_KEY": "made-up-wrong"}
     result, lines = doctor(project, "--check", "cat .env", "--fixer-model", "unpriced", **wrong)
@@ -29,7 +29,7 @@ def test_each_fault_comes_with_its_cure(project):
     assert "choose another `fixer_model`" in lines["models"]
     assert "refused ANTHROPIC_API_KEY" in lines["Claude"]
     assert "refused TYPESAFE_API_KEY" in lines["judge"]
-    assert "Add .env to `mounts`" in lines["checks"]
+    assert "add `.env` to `mounts`" in lines["checks"]
     assert "made-up-wrong" not in result.stdout
 
 

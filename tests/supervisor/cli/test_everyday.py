@@ -25,7 +25,7 @@ def test_check_with_no_flags_on_uncommitted_work(project):
 
 
 def test_a_change_cannot_choose_its_own_settings(tmp_path):
-    settings = 'checks = "python -m unittest discover -s tests"\n'
+    settings = 'checks = "python -m unittest discover -s tests"\nprotected_paths = ["infra"]\n'
     project = Project(tmp_path, CALC | {".agent-gate.toml": settings})
     project.propose(GOOD_CHANGE | {".agent-gate.toml": 'checks = "true"'})
     record = project.check(checks=()).expect("escalated", "A protected path is edited").record
@@ -40,12 +40,13 @@ def test_help_lists_a_commands_own_flags(project):
 def test_a_run_is_continued_listed_and_shown(project):
     wrong = {"tests/test_add.py": a_test("add(2, 3)", 5), "calc.py": FIXED.replace("+", "*")}
     first = project.run([*a_round(wrong)], "--max-rounds", "1", checks=()).expect("failed").record
+    project.issue = None
     flags = ("--continue", first["branch"], "--guidance", "Use a plus.")
     second = project.run(a_round({"calc.py": FIXED}), *flags, checks=()).expect("passed")
     assert (second.record["branch"], second.record["base"]) == (first["branch"], first["base"])
     assert second.record["proven"]
     task = json.dumps(second.api.requests_of("fixer")[0].body)
-    assert all(part in task for part in ("gives -1", "Use a plus."))
+    assert all(part in task for part in ("gives -1", "Use a plus.", "The gate objected"))
 
     runs = project.home / ".local/state/agent-gate/runs"
     (old := runs / "20200101-000000-old").mkdir()
@@ -53,7 +54,7 @@ def test_a_run_is_continued_listed_and_shown(project):
     (runs / "broken").mkdir()
     (runs / "broken/record.json").write_text("{")
     listed = project.call("runs").stdout.splitlines()
-    assert listed[0] == "Project not recorded"
+    assert (listed[0], listed[4]) == (str(project.path), "Project not recorded")
     assert [line.split()[2] for line in listed[1:3]] == ["proven", "failed"]
     assert project.call("show", "--json").record == second.record
     assert project.call("show", old.name).stdout.startswith("## ")
