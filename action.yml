@@ -46,6 +46,8 @@ inputs:
     description: Hosts that commands may reach, as HOST, HOST:PORT or localhost:PORT.
   setup_network:
     description: How dependencies are installed, which is through a proxy unless this is host. By default, proxy.
+  new_dependencies:
+    description: Set it to true to let a change download packages, so that it can add a dependency.
   mounts:
     description: Paths that commands may read, ignored files too, one a line.
   env:
@@ -150,6 +152,7 @@ runs:
         INPUT_REVIEW_SHORTLIST: ${{ inputs.review_shortlist }}
         INPUT_ALLOWED_HOSTS: ${{ inputs.allowed_hosts }}
         INPUT_SETUP_NETWORK: ${{ inputs.setup_network }}
+        INPUT_NEW_DEPENDENCIES: ${{ inputs.new_dependencies }}
         INPUT_MOUNTS: ${{ inputs.mounts }}
         INPUT_ENV: ${{ inputs.env }}
         INPUT_MAX_MEMORY_MB: ${{ inputs.max_memory_mb }}

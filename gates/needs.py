@@ -17,7 +17,7 @@ _NO_NETWORK = re2.compile(
 _NOT_CACHED = re2.compile(
     r"No matching distribution found|network was disabled|Network connectivity is disabled"
     r"|ENOTCACHED|ERR_PNPM_NO_OFFLINE|GOPROXY=off|--offline|offline mode|Network access disabled"
-    r"|Could not transfer (artifact|metadata)"
+    r"|Could not transfer (artifact|metadata)|blocked because of your configuration settings"
 )
 _NAMED_HOST = re2.compile(
     r"(?:EAI_AGAIN|ENOTFOUND|lookup|resolve host:?|host name|UnknownHostException:|Unknown host"
@@ -35,7 +35,7 @@ _PORT = re2.compile(
 _PROXY = re2.compile(r"(?i)\bE?403\b|allowed_hosts|proxy|tunnel")
 _NO_FILE = re2.compile(
     r"(?i)no such file|\bENOENT|not found|does not exist|cannot (find|open|access)|can't open"
-    r"|FileNotFound|NoSuchFile|invalid path"
+    r"|FileNotFound|NoSuchFile|invalid path|doesn't exist"
 )
 _PATH = re2.compile(r"""'([^'\n]+)'|"([^"\n]+)"|([^\s'"`:,()\[\]]+)""")
 # As bash, dash, make, env, Node, Go and Python say it.
@@ -63,6 +63,10 @@ _MOST = 50
 
 def lacks_program(exit_code: int, output: str) -> bool:
     return exit_code == 127 or (exit_code == 1 and bool(_NO_PROGRAM.search(output)))
+
+
+def has_failed_assertion(output: str) -> bool:
+    return bool(_ASSERTION.search(output))
 
 
 def met_the_proxy(output: str) -> bool:

@@ -110,6 +110,9 @@ class Settings(BaseModel):
     setup_network: Literal["proxy", "host"] = Field(
         "proxy", description="How dependencies are installed: proxy, or host for the whole network."
     )
+    new_dependencies: bool = Field(
+        False, description="Let a change download packages, so that it can add a dependency."
+    )
     mounts: _Paths = Field((), description="Paths that commands may read, ignored files too.")
     env: _Variables = Field((), description="Variables that commands get: NAME or NAME=value.")
     max_memory_mb: int | None = Field(

@@ -33,6 +33,7 @@ on:
       review_shortlist: { type: string }
       allowed_hosts: { type: string }
       setup_network: { type: string }
+      new_dependencies: { type: boolean }
       mounts: { type: string }
       env: { type: string }
       max_memory_mb: { type: string }
@@ -135,6 +136,7 @@ jobs:
           review_shortlist: ${{ inputs.review_shortlist }}
           allowed_hosts: ${{ inputs.allowed_hosts }}
           setup_network: ${{ inputs.setup_network }}
+          new_dependencies: ${{ inputs.new_dependencies }}
           mounts: ${{ inputs.mounts }}
           env: ${{ inputs.env }}
           max_memory_mb: ${{ inputs.max_memory_mb }}

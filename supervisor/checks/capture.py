@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from supervisor.jails.environment import WHEELS
 from supervisor.scratch import Scratch
@@ -19,6 +19,11 @@ _NOISE = re.compile(
 _ASKED_FOR_LATER = {"setuptools": "wheel", "hatchling": "editables", "pdm-backend": "editables"}
 _PIP_INSTALL = re.compile(
     r"(\buv )?((?:[\w./-]*python[\d.]* -m )?[\w./-]*pip[\d.]*) (?:-q )?install"
+)
+_BUILDS = re.compile(r"-m build\b|\bpyproject-build\b")
+_FOR_NOX = (
+    "for python in .nox/*/bin/python; do $python -m pip list --format=freeze --exclude-editable"
+    f" | xargs -P4 -n1 $python -m pip download --quiet --no-deps --dest {WHEELS}; done"
 )
 
 
@@ -49,14 +54,24 @@ def only_installs(command: str) -> bool:
     return bool(_PIP_INSTALL.search(re.split(r"[;&|\n]", command)[-1]))
 
 
-async def fetch_build_wheels(commands: Iterable[str], store: Store, base: str) -> str | None:
-    """A command that lets `pip install .` run again offline, where `commands` have use for it.
+async def fetch_build_wheels(commands: Sequence[str], store: Store, base: str) -> str | None:
+    """A command that lets pip install again offline, where `commands` have use for it.
 
-    pip fetches a project's build tools for each build, and can't take them from its cache offline.
+    pip can't take packages from its cache offline. It needs a project's build tools for each
+    build, and nox has it fill each environment anew.
     """
     pips = [pip for text in commands for by_uv, pip in _PIP_INSTALL.findall(text) if not by_uv]
-    if not pips or not (files := await store.read(base, ["pyproject.toml", "setup.py"])):
+    words = set(re.findall(r"[\w-]+", " ".join(commands)))
+    if not pips and (words & {"tox", "nox"} or _BUILDS.search("\n".join(commands))):
+        pips = ["python3 -m pip"]
+    if not pips:
         return None
+    files = await store.read(base, ["pyproject.toml", "setup.py"])
+    steps = [_build_tools(pips[-1], files) if files else None, _FOR_NOX * ("nox" in words)]
+    return "; ".join(filter(None, steps)) or None
+
+
+def _build_tools(pip: str, files: Mapping[str, bytes]) -> str | None:
     try:
         pyproject = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig"))
     except ValueError:
@@ -65,6 +80,6 @@ async def fetch_build_wheels(commands: Iterable[str], store: Store, base: str) -
     required = [*map(str, build.get("requires", ["setuptools"]))]
     # Back ends ask for more while they build, which a private registry may not have.
     later = [more for tool, more in _ASKED_FOR_LATER.items() if tool in " ".join(required)]
-    download = f"{pips[-1]} download --quiet --dest {WHEELS}"
+    download = f"{pip} download --quiet --dest {WHEELS}"
     at_once, at_least = (f"{download} {shlex.join(w)}" for w in (required + later, required))
     return f"{at_once} || {at_least}"

@@ -1,4 +1,8 @@
-"""Confirms which of the hosts and paths in a failed command's output the jail really lacked."""
+"""Finds what a failed command lacked in its jail, and the setting that gives it.
+
+Hosts come from what the proxy refused. A path or a local port is taken from the command's output,
+and counts only if this machine has it and the jail does not.
+"""
 
 import os
 import shutil
@@ -8,10 +12,10 @@ import psutil
 
 from gates import needs
 from gates.evidence import Need
-from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.commands import CommandResult
-from supervisor.jails.environment import Network
+from supervisor.jails.environment import INSTALLING, Network
 from supervisor.jails.machine import Machine
+from supervisor.jails.networks import Networks
 from supervisor.jails.places import HOME, OURS
 from supervisor.jails.private_files import may_be_private
 from supervisor.trees.checkout import Checkout
@@ -26,33 +30,40 @@ async def missing_access(
 ) -> tuple[Need, ...]:
     if ran.green or ran.outcome.limit:
         return ()
-    found = [] if machine.has_hosts_network(network) else _network_needs(ran, network, machine)
+    networks = machine.networks
+    found = [] if networks.is_the_hosts(network) else _network_needs(ran, network, networks)
     paths = [*_programs(ran.output.tail, machine)]
     paths += await _paths(ran.output.tail, machine, checkout, layer)
     return tuple(dict.fromkeys([*found, *(Need("mounts", path) for path in paths)]))[:_MOST]
 
 
-def _network_needs(ran: CommandResult, network: Network, machine: Machine) -> list[Need]:
-    hosts = _hosts(ran, network, machine.reachable(network))
-    return [Need("allowed_hosts", host) for host in hosts]
-
-
-def _hosts(ran: CommandResult, network: Network, allowed: AllowedHosts) -> list[str]:
-    output = ran.output.tail
-    # A refusal that the output does not speak of was some tool's telemetry.
-    spoken_of = needs.met_the_proxy(output) or needs.wants_network(output) or network == "setup"
-    refused = list(filter(needs.is_worth_allowing, ran.refused_hosts)) if spoken_of else []
+def _network_needs(ran: CommandResult, network: Network, networks: Networks) -> list[Need]:
+    output, allowed = ran.output.tail, networks.reachable(network)
+    refused = [
+        host
+        for host in ran.refused_hosts
+        if needs.is_worth_allowing(host) and (host not in networks.not_needed or host in output)
+    ]
+    # A failed assertion is reason enough, unless the output speaks of the network too.
+    is_spoken_of = needs.met_the_proxy(output) or needs.wants_network(output)
+    if needs.has_failed_assertion(output) and not is_spoken_of:
+        refused = []
+    # Only the wording can name the host of a client that ignores the proxy.
+    unproxied = needs.hosts(output) if ran.outcome.tried_the_network and not refused else []
+    if network in INSTALLING and (unproxied or ran.traffic.met_unusable_proxy):
+        return [Need("setup_network", "host")]
     unreached = refused or [
         f"localhost:PORT, a tunnel to {host}, whose client ignores the proxy"
         if allowed.names(host)
         else host
-        for host in needs.hosts(output)
+        for host in unproxied
     ]
     ports = set(needs.local_ports(output)) - set(allowed.local_ports)
     if ports:
         listeners = (each for each in psutil.net_connections("tcp") if each.status == "LISTEN")
         ports &= {listener.laddr.port for listener in listeners if listener.laddr}
-    return [*unreached, *(f"localhost:{port}" for port in sorted(ports))]
+    hosts = [*unreached, *(f"localhost:{port}" for port in sorted(ports))]
+    return [Need("allowed_hosts", host) for host in hosts]
 
 
 def _programs(output: str, machine: Machine) -> list[str]:

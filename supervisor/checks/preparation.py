@@ -1,9 +1,11 @@
 """Installs the dependencies. These are the only runs that get the network, and only on the base."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gates.evidence import CheckRun, how_it_failed
 from gates.results import Results
+from sandbox import Mount
 from supervisor.checks.capture import capture_dependencies, fetch_build_wheels, only_installs
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files
@@ -12,6 +14,7 @@ from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.errors import RunError
 from supervisor.jails.commands import Commands
 from supervisor.jails.environment import Network
+from supervisor.jails.setup_git import throw_away_git
 from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
@@ -39,10 +42,11 @@ class Preparation:
     async def _by_setup(self, copy: FreshCopy) -> Dependencies:
         setup, first = self.settings.setup, copy.layer
         await copy.use(self.base.revision)
-        for command in setup:
-            run = await self._run_setup(copy, command)
-            if not run.green:
-                raise RunError(complaint(f"`setup` {how_it_failed(run)}", run))
+        async with throw_away_git(copy.command_mounts(), self.scratch) as mounts:
+            for command in setup:
+                run = await self._run_setup(copy, mounts, command)
+                if not run.green:
+                    raise RunError(complaint(f"`setup` {how_it_failed(run)}", run))
         await self._fetch_build_wheels(copy, [*setup, *self.settings.checks], "setup")
         layer = await capture_dependencies(copy, self.scratch, everything=True)
         return Dependencies(layer, Rebuild.after_setup(setup, first, layer, copy.root))
@@ -62,8 +66,7 @@ class Preparation:
                 rebuild = Rebuild([command], always=True)  # It installs for the other checks.
         return Dependencies(layer, rebuild), baseline
 
-    async def _run_setup(self, copy: FreshCopy, command: str) -> CheckRun:
-        mounts = copy.command_mounts()
+    async def _run_setup(self, copy: FreshCopy, mounts: Sequence[Mount], command: str) -> CheckRun:
         result = await self.commands.run(command, mounts, "setup", tree=self.base.label)
         return await read_run(result, Results(), command, copy, "setup", self.commands.machine)
 

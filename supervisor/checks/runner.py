@@ -1,17 +1,19 @@
 """Does what the scheduler orders: makes copies, and runs one check on one of them."""
 
-from collections.abc import Awaitable, Callable
+import functools
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from gates import needs
 from gates.evidence import CheckRun
 from gates.results import Results
+from supervisor.checks.access import Access
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.preparation import Preparation
 from supervisor.checks.reading import read_run, require_its_command, with_rewritten_files
 from supervisor.checks.request import CheckRequest
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
+from supervisor.jails.setup_git import throw_away_git
 from supervisor.later import Later
 from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
@@ -53,18 +55,34 @@ class CheckRunner:
         dependencies: Dependencies,
         time_is_up: Callable[[], Awaitable[None]],
     ) -> CheckRun:
-        run, result = await self._attempt(copy, request, dependencies, time_is_up, "offline")
-        if not (run.green or run.limit) and needs.wants_network(result.output.tail):
-            # Once more through the proxy, which serves the allowed hosts and names the others.
+        access = self._access(request)
+        attempt = functools.partial(self._attempt, copy, request, dependencies, time_is_up)
+        run, result = await attempt("offline")
+        if access.is_worth_a_second_attempt(run, result):
             await copy.refresh(copy.layer)
-            again, result = await self._attempt(copy, request, dependencies, time_is_up, "proxy")
+            again, result = await attempt(access.second_attempt)
             # Unless the proxy made the difference, this would be a second chance for a flaky test.
             if result.served_hosts or not again.green:
                 run = again
+        run = access.with_best_advice(run)
         if request.attempt > 1:
             return run
         run = await with_rewritten_files(run, copy)
         return require_its_command(run) if request.tree == self.base.tree else run
+
+    def _access(self, request: CheckRequest) -> Access:
+        return Access(self.commands.machine.networks, request.target.edits_dependencies)
+
+    async def _run_setup(
+        self, copy: FreshCopy, steps: Sequence[str], network: Network, label: str
+    ) -> tuple[str, CommandResult] | None:
+        """The step that failed, if one did."""
+        async with throw_away_git(copy.command_mounts(), self.scratch) as mounts:
+            for step in steps:
+                result = await self.commands.run(step, mounts, network, tree=label)
+                if not result.green:
+                    return step, result
+        return None
 
     async def _attempt(
         self,
@@ -81,11 +99,9 @@ class CheckRunner:
         await copy.use(target.revision)
         await copy.remove(rebuild.stale_parts if setup else ())
         mounts, failed_setup, tests = copy.command_mounts(), None, Results()
-        for step in setup:
-            result = await self.commands.run(step, mounts, network, tree=target.label)
-            if not result.green:
-                failed_setup = step
-                break
+        for_setup = self._access(request).for_setup(network)
+        if setup and (failure := await self._run_setup(copy, setup, for_setup, target.label)):
+            (failed_setup, result), network = failure, for_setup
         else:
             result, tests = await self.collector.run(
                 command,

@@ -13,7 +13,7 @@ from gates.secrets import Masker
 from supervisor.jails.environment import Network
 from supervisor.jails.machine import Machine
 from supervisor.jails.output import Output
-from supervisor.jails.proxy import Traffic
+from supervisor.jails.routes import Traffic
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Commands:
         words = re.findall(r"[A-Za-z0-9]+", self._masker.mask(command[:1000]))
         log = f"{next(self._numbers):03}-{'-'.join(words)[:40]}.log"
         output = Output(self._masker, self.logs / log, f"$ {command}\n[on {tree}]\n\n")
-        proxy = self.machine.proxy(network)
+        proxy = self.machine.networks.proxy(network)
         jail = self.machine.jail(tree_mounts, network)
         # Through standard input, since one argument holds 128 KiB at most.
         argv = ["/bin/bash", "--norc", "-c", 'IFS= read -rd "" _c; exec </dev/null; eval "$_c"']
@@ -93,4 +93,7 @@ class Commands:
                 nursery.cancel_scope.cancel()
         finally:
             output.close()
-        return CommandResult(outcome, output, proxy.traffic, log)
+        result = CommandResult(outcome, output, proxy.traffic, log)
+        if result.green:
+            self.machine.networks.passed_without(result.refused_hosts, network)
+        return result

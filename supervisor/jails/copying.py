@@ -1,8 +1,10 @@
 """Copies the host's files for jails."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import sandbox
 from supervisor.errors import RunError
 from supervisor.system_tools import run_tool
 
@@ -19,3 +21,11 @@ async def copy_readable(
     if done.returncode and (faults or not said):
         cause = faults[0] if faults else f"cp ended with code {done.returncode}"
         raise RunError(f"A copy of {what} could not be made ({cause}): fix that, and run again.")
+
+
+async def give_to_jails(folder: Path) -> None:
+    """Make jails the owner of all in `folder`."""
+    if os.geteuid() == 0:
+        done = await run_tool("chown", "-hR", "{}:{}".format(*sandbox.jail_id()), folder)
+        if done.returncode:
+            raise RunError(f"Files in {folder} cannot change owner: point TMPDIR at a local disk.")

@@ -1,6 +1,7 @@
 """The home that jails start with: the user's registry settings, less their credentials."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +13,7 @@ from supervisor.jails.tool_settings import without_credentials
 _SETTINGS = (
     *(".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".config/go/env"),
     *(".cargo/config.toml", ".m2/settings.xml", ".m2/toolchains.xml"),
+    *(".yarnrc", ".yarnrc.yml", ".bundle/config"),
 )
 # Variables that move a file or folder of the home. The first that is set counts.
 _MOVED_BY = {
@@ -37,7 +39,7 @@ def users_settings() -> dict[str, bytes]:
 def seed_home(folder: Path, granted: Iterable[Path]) -> None:
     """Fill the empty `folder`. What `mounts` grants in the user's home is linked from this one."""
     real_home = Path.home()
-    files = {".config/pnpm/rc": _PNPM.encode(), **users_settings()}
+    files = {".config/pnpm/rc": _PNPM.encode(), ".gitconfig": _git_config(), **users_settings()}
     for site in real_home.glob(".local/lib/python3*/site-packages"):
         add_site = f"import site; site.addsitedir({str(site)!r})\n"
         files[f"{site.relative_to(real_home)}/real-home.pth"] = add_site.encode()
@@ -57,6 +59,18 @@ def seed_home(folder: Path, granted: Iterable[Path]) -> None:
     for link, path in links.items():
         (folder / link).parent.mkdir(parents=True, exist_ok=True)
         (folder / link).symlink_to(path)
+
+
+def _git_config() -> bytes:
+    """An identity, for tests that make commits, and the user's name for a first branch."""
+    config = b"[user]\nname = agent\nemail = agent@localhost\n"
+    for file in (_real_place(Path(".config/git/config")), Path.home() / ".gitconfig"):
+        if os.access(file, os.R_OK) and file.is_file():
+            for branch in re.findall(
+                rb'(?im)^\s*defaultBranch\s*=\s*"?([\w/.-]+)', file.read_bytes()
+            ):
+                config += b"[init]\ndefaultBranch = %s\n" % branch
+    return config
 
 
 def _real_place(name: Path) -> Path:

@@ -2,25 +2,30 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sandbox import Jail, Limits, Mount
 from supervisor.errors import RunError
 from supervisor.jails import environment, registries
-from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.environment import Network
 from supervisor.jails.etc import system_settings
 from supervisor.jails.home import users_settings
+from supervisor.jails.networks import Networks
 from supervisor.jails.programs import named_programs
-from supervisor.jails.proxy import Proxy
 from supervisor.jails.toolchains import is_program, toolchain_mounts
 from supervisor.keys import Keys
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
 
 _MIB = 1024**2
+_PARTS_OF_GEMS = ("bin", "gems", "specifications", "extensions")
+# What programs under /usr expect in /sys and /var. It describes the hardware or installed packages.
+_SYSTEM_STATE = (
+    *("/sys/devices/system/cpu", "/sys/devices/system/node", "/var/lib/dpkg/status"),
+    *("/var/cache/fontconfig", "/var/lib/gems", "/var/lib/texmf", "/var/lib/ghc"),
+)
 
 
 @dataclass(frozen=True)
@@ -31,50 +36,72 @@ class Machine:
     mounts: tuple[Mount, ...]
     granted_paths: tuple[Path, ...]  # What the `mounts` setting names, in the checkout or not.
     granted_variables: dict[str, str]
-    settings: Settings
-    registries: tuple[str, ...]  # The usual ones and the user's own.
+    variables: dict[str, str]  # All that every command gets, the granted ones included.
+    networks: Networks
     limits: Limits
 
-    def reachable(self, network: Network) -> AllowedHosts:
-        registries = self.registries if network in environment.INSTALLING else ()
-        hosts = (*self.settings.allowed_hosts, *registries)
-        return AllowedHosts(hosts, any_public=network == "setup")
-
-    def has_hosts_network(self, network: Network) -> bool:
-        return network in environment.INSTALLING and self.settings.setup_network == "host"
-
-    def proxy(self, network: Network) -> Proxy:
-        return Proxy(self.reachable(network), {**os.environ, **_typed(self.settings)})
-
     def jail(self, tree_mounts: Iterable[Mount], network: Network) -> Jail:
-        hosts, is_open = self.reachable(network), self.has_hosts_network(network)
-        has_proxy = not is_open and (network != "offline" or hosts.has_remote)
-        ports = (*([environment.PROXY_PORT] if has_proxy else []), *hosts.local_ports)
+        ports = self.networks.ports(network)
         return Jail(
-            mounts=(*self.mounts, *tree_mounts),
-            env=environment.environment(network, self.granted_variables, has_proxy),
+            mounts=(*self.mounts, *self.networks.mounts(network), *tree_mounts),
+            env=environment.for_network(
+                self.variables,
+                network,
+                has_proxy=environment.PROXY_PORT in ports,
+                has_allowed_hosts=self.networks.allowed.has_remote,
+            ),
             cwd=self.checkout,
             limits=self.limits,
-            host_network=is_open,
-            listen_ports=() if is_open else ports,
+            host_network=self.networks.is_the_hosts(network),
+            listen_ports=ports,
         )
 
     def shows(self, path: Path) -> bool:
         """Whether a jail has the host's `path`."""
-        views = (Mount(Path("/usr"), Path("/usr")), *self.mounts)
-        return any(
-            os.path.lexists(view.source / path.relative_to(view.target))
-            for view in views
-            if path.is_relative_to(view.target)
-        )
+        return _shows(self.mounts, path)
+
+
+def _shows(mounts: Iterable[Mount], path: Path) -> bool:
+    return any(
+        os.path.lexists(view.source / path.relative_to(view.target))
+        for view in (Mount(Path("/usr"), Path("/usr")), *mounts)
+        if path.is_relative_to(view.target)
+    )
 
 
 def survey(
     settings: Settings, keys: Keys, checkout: Path, venvs: list[Path], scratch: Scratch, etc: Mount
 ) -> Machine:
     """`venvs` are the checkout's own, whose interpreters may live anywhere."""
-    granted = tuple(_granted_path(entry, checkout) for entry in settings.mounts)
-    variables = environment.granted(settings.env, keys.values())
+    paths = tuple(_granted_path(entry, checkout) for entry in settings.mounts)
+    stand_ins = scratch.folder("stand-ins")
+    mounts = _mounts(settings, paths, checkout, venvs, stand_ins, etc)
+
+    granted = environment.granted(settings.env, keys.values())
+    inherited = environment.inherited(lambda path: _shows(mounts, path))
+    variables = environment.ordinary(inherited, checkout) | granted
+
+    # Only what the user gave counts here: a repository's own `env` must not open their network.
+    typed = environment.granted(settings.typed_env, ())
+    files = [*users_settings().values(), *system_settings().values()]
+    files += [file.read_bytes() for file in stand_ins.iterdir() if file.is_file()]
+    hosts = (*registries.USUAL, *registries.configured(files, inherited | typed))
+    networks = Networks(settings, hosts, typed, scratch.folder("trust"))
+
+    limits = Limits(settings.check_timeout_minutes * 60, disk_bytes=settings.max_disk_mb * _MIB)
+    if settings.max_memory_mb:
+        limits = replace(limits, memory_bytes=settings.max_memory_mb * _MIB)
+    return Machine(checkout, mounts, paths, granted, variables, networks, limits)
+
+
+def _mounts(
+    settings: Settings,
+    granted: Sequence[Path],
+    checkout: Path,
+    venvs: list[Path],
+    stand_ins: Path,
+    etc: Mount,
+) -> tuple[Mount, ...]:
     folders = [*_program_folders(checkout), *(venv / "bin" for venv in venvs)]
     # A program on PATH comes with what it links to, as if a check had named it.
     programs = [p for p in granted if p.parent in folders and p.is_symlink() and is_program(p)]
@@ -91,28 +118,12 @@ def survey(
         if os.path.isfile(path) and not os.path.lexists(etc.source / path.relative_to("/etc"))
     ]
     named = named_programs(settings.typed_commands) | {p.name for p in programs}
-    stand_ins = scratch.folder("stand-ins")
     tools = toolchain_mounts(folders, named, _tool_files(), checkout, stand_ins)
     tools = [t for t in tools if not any(t.target.is_relative_to(m.target) for m in outside)]
     ours = [etc, *(m for m in tools if m.source.parent == stand_ins and m.source.is_dir())]
     for mount in (*tools, *outside, Mount(checkout, checkout)):
         _make_room(mount, ours)
-    files = [*users_settings().values(), *system_settings().values()]
-    files += [file.read_bytes() for file in stand_ins.iterdir() if file.is_file()]
-    hosts = (
-        *registries.USUAL,
-        *registries.configured(files, environment.inherited() | _typed(settings)),
-    )
-    limits = Limits(settings.check_timeout_minutes * 60, disk_bytes=settings.max_disk_mb * _MIB)
-    if settings.max_memory_mb:
-        limits = replace(limits, memory_bytes=settings.max_memory_mb * _MIB)
-    mounts = (etc, *tools, *outside)
-    return Machine(checkout, mounts, granted, variables, settings, hosts, limits)
-
-
-def _typed(settings: Settings) -> dict[str, str]:
-    """The variables that the user gave. A repository's own must not open the user's network."""
-    return environment.granted(settings.typed_env, ())
+    return (etc, *tools, *outside)
 
 
 def _program_folders(checkout: Path) -> list[Path]:
@@ -130,6 +141,8 @@ def _tool_files() -> list[Path]:
         # rustup insists on the last three being there, even when it only starts a tool.
         *(rustup / n for n in ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")),
         environment.uv_pythons(),
+        *(gems / part for gems in environment.gem_folders() for part in _PARTS_OF_GEMS),
+        *map(Path, _SYSTEM_STATE),
     ]
 
 

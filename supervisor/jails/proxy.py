@@ -4,35 +4,24 @@ import contextlib
 import re
 import socket
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
 
 import h11
 import trio
 
-from supervisor.jails.allowed_hosts import WEB_PORTS, AllowedHosts, place_of
+from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.environment import PROXY_PORT
-from supervisor.jails.outer_proxy import OuterProxy, UnusableProxyError, outer_proxy
+from supervisor.jails.outer_proxy import OuterProxy, UnusableProxyError
+from supervisor.jails.routes import CONNECT_SECONDS, RefusedError, Traffic, find_route, note
 from supervisor.jails.streams import BROKEN, answer, next_event, splice
+
+if TYPE_CHECKING:  # It is slow to import, and few runs have use for it.
+    from supervisor.jails.downloads import Downloads
 
 _HOST = re.compile(r"[a-z0-9_.-]{1,253}")
 _MOST_CONNECTIONS = 256
-_MOST_HOSTS_KEPT = 20
-_CONNECT_SECONDS = 30
-_SECONDS_FOR_ONE_ADDRESS = 10
-
-
-@dataclass
-class Traffic:
-    """What the proxy saw of one jail. Hosts are written as `allowed_hosts` takes them."""
-
-    served: list[str] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)
-    met_unusable_proxy: bool = False
-
-
-class _RefusedError(Exception):
-    """The jail may not reach the host that it asked for."""
+_CONNECTED = b"HTTP/1.1 200 Connected\r\n\r\n"
 
 
 class _LimitedListener(trio.abc.Listener[trio.SocketStream]):
@@ -55,12 +44,22 @@ class _LimitedListener(trio.abc.Listener[trio.SocketStream]):
 
 
 class Proxy:
-    """Serves one jail's listeners. `variables` may name an outer proxy to go through."""
+    """Serves one jail's listeners.
 
-    def __init__(self, allowed: AllowedHosts, variables: Mapping[str, str]) -> None:
+    The hosts in `allowed` are reached as they are, through any outer proxy that `variables` name.
+    With `downloads`, the package registries are reached too, but only to download.
+    """
+
+    def __init__(
+        self,
+        allowed: AllowedHosts,
+        variables: Mapping[str, str],
+        downloads: "Downloads | None" = None,
+    ) -> None:
         self.traffic = Traffic()
         self._allowed = allowed
         self._variables = variables
+        self._downloads = downloads
         self._room = trio.Semaphore(_MOST_CONNECTIONS)
 
     async def serve(self, listener: socket.socket) -> None:
@@ -71,10 +70,17 @@ class Proxy:
             with contextlib.suppress(*BROKEN, h11.ProtocolError, ValueError):
                 if (port := client.socket.getsockname()[1]) == PROXY_PORT:
                     await self._proxy(client)
+                elif downloads := self._downloads_from("localhost", port):
+                    await downloads.serve(client, "localhost", port, self.traffic)
                 else:
                     await splice(client, await trio.open_tcp_stream("localhost", port))
         finally:
             self._room.release()
+
+    def _downloads_from(self, host: str, port: int) -> "Downloads | None":
+        if self._downloads and not self._allowed.lists(host, port):
+            return self._downloads if self._downloads.registries.lists(host, port) else None
+        return None
 
     async def _proxy(self, client: trio.SocketStream) -> None:
         http = h11.Connection(h11.SERVER)
@@ -85,60 +91,37 @@ class Proxy:
         host, port = (url.hostname or "").rstrip("."), url.port or 80
         if not _HOST.fullmatch(host) or url.scheme not in ("", "http"):
             return
-        try:
-            # Not even looked up unless it is allowed: a name alone can carry data out.
-            if not self._allowed.permits(host, port):
-                raise _RefusedError(host)
-            outer = outer_proxy(self._variables, "https" if tunnel else "http", host, port)
-            with trio.fail_after(_CONNECT_SECONDS):
-                server = await self._connect(host, port, outer)
-        except _RefusedError as refusal:
-            _note(self.traffic.refused, str(refusal), port)
-            await answer(client, "403 Not in allowed_hosts")
+        if downloads := self._downloads_from(host, port):
+            if tunnel:
+                await client.send_all(_CONNECTED)
+            first = None if tunnel else _rewritten(request, url, None)
+            await downloads.serve(client, host, port, self.traffic, first)
             return
-        except BROKEN as error:
-            self.traffic.met_unusable_proxy |= isinstance(error, UnusableProxyError)
-            await answer(client, "502 Bad Gateway")
-            return
-        _note(self.traffic.served, host, port)
-        with server.socket:
-            if not tunnel:
-                await _forward(http, _rewritten(request, url, outer), client, server)
-                return
+        async with contextlib.AsyncExitStack() as owner:
             try:
-                with trio.fail_after(_CONNECT_SECONDS):
-                    early = await outer.tunnel(server, host, port) if outer else b""
-            except (*BROKEN, h11.ProtocolError):
+                with trio.fail_after(CONNECT_SECONDS):
+                    scheme = "https" if tunnel else "http"
+                    route = await find_route(self._allowed, self._variables, scheme, host, port)
+                    server, outer = (
+                        await owner.enter_async_context(await route.connect()),
+                        route.outer,
+                    )
+                    early = await outer.tunnel(server, host, port) if outer and tunnel else b""
+            except RefusedError as refusal:
+                note(self.traffic.refused, str(refusal), port)
+                await answer(client, "403 Not in allowed_hosts")
+                return
+            except (*BROKEN, h11.ProtocolError) as error:
+                self.traffic.met_unusable_proxy |= isinstance(error, UnusableProxyError)
                 await answer(client, "502 Bad Gateway")
                 return
-            await client.send_all(b"HTTP/1.1 200 Connected\r\n\r\n" + early)
-            await server.send_all(http.trailing_data[0])
-            await splice(client, server)
-
-    async def _connect(self, host: str, port: int, outer: OuterProxy | None) -> trio.SocketStream:
-        try:
-            found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        except socket.gaierror:
-            if outer is None:
-                raise
-            found = []  # On such networks, often only the outer proxy can look names up.
-        addresses = list(dict.fromkeys(str(info[4][0]) for info in found))
-        permitted = [a for a in addresses if self._allowed.permits_address(host, a, port)]
-        # The outer proxy picks the address itself, so each must do.
-        if (others := [a for a in addresses if a not in permitted]) and (outer or not permitted):
-            raise _RefusedError(others[0] if place_of(others[0]) == "link-local" else host)
-        if outer:
-            return await trio.open_tcp_stream(outer.host, outer.port)
-        for address in permitted:
-            with contextlib.suppress(OSError), trio.move_on_after(_SECONDS_FOR_ONE_ADDRESS):
-                return await trio.open_tcp_stream(address, port)
-        raise OSError(f"{host} does not answer")
-
-
-def _note(hosts: list[str], host: str, port: int) -> None:
-    entry = host if port in WEB_PORTS else f"{host}:{port}"
-    if entry not in hosts and len(hosts) < _MOST_HOSTS_KEPT:
-        hosts.append(entry)
+            note(self.traffic.served, host, port)
+            if tunnel:
+                await client.send_all(_CONNECTED + early)
+                await server.send_all(http.trailing_data[0])
+                await splice(client, server)
+            else:
+                await _forward(http, _rewritten(request, url, outer), client, server)
 
 
 def _rewritten(request: h11.Request, url: SplitResult, outer: OuterProxy | None) -> h11.Request:

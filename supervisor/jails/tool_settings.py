@@ -1,10 +1,9 @@
 """A package manager's settings file, written anew from only the entries known to be harmless."""
 
 import configparser
-import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -55,6 +54,13 @@ def _lines(names: re.Pattern[str], text: str) -> str:
     return "".join(f"{name}={value}\n" for name, value in kept if value and "${" not in value)
 
 
+def _whole_lines(entry: str, text: str) -> str:
+    """The lines of `text` that are an `entry`: a name, and then an address."""
+    found = re.findall(rf"""(?m)^({entry}) +["']?(https?://[^\s"'$]+)["']? *$""", text)
+    kept = ((name, cut_credentials(url)) for name, url in found)
+    return "".join(f'{name} "{url}"\n' for name, url in kept if url)
+
+
 def _pip(text: str) -> str:
     parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
     parser.read_string(text)
@@ -68,27 +74,22 @@ def _pip(text: str) -> str:
 
 
 def _toml(text: str) -> str:
+    import tomli_w
+
     known = {name: value for name, value in tomllib.loads(text).items() if _TOML.fullmatch(name)}
-    return "".join(f"{entry}\n" for entry in _toml_entries(known))
+    return tomli_w.dumps(_harmless(known))
 
 
-def _toml_entries(table: dict[str, Any]) -> Iterator[str]:
-    for name, value in table.items():
-        wanted = not is_secret_name(name) and name not in _TOML_FOLDERS_AND_DAEMONS
-        if wanted and (written := _toml_value(value)):
-            yield f"{json.dumps(name, ensure_ascii=False)} = {written}"
-
-
-def _toml_value(value: object) -> str | None:
+def _harmless(value: Any) -> Any:
+    """A TOML value less its credentials, or None if it must go."""
     if isinstance(value, dict):
-        return f"{{ {', '.join(_toml_entries(value))} }}"
+        names = (n for n in value if not is_secret_name(n) and n not in _TOML_FOLDERS_AND_DAEMONS)
+        return {name: kept for name in names if (kept := _harmless(value[name])) is not None}
     if isinstance(value, list):
-        items = [_toml_value(item) for item in value]
+        items = list(map(_harmless, value))
         words = " ".join(item for item in value if isinstance(item, str))
-        harmless = all(items) and cut_credentials(words) is not None
-        return f"[{', '.join(filter(None, items))}]" if harmless else None
-    kept = value if isinstance(value, int) else cut_credentials(str(value))
-    return None if kept is None else json.dumps(kept, ensure_ascii=False)
+        return items if None not in items and cut_credentials(words) is not None else None
+    return value if isinstance(value, int) else cut_credentials(str(value))
 
 
 def _maven(text: str) -> str:
@@ -103,6 +104,9 @@ def _maven(text: str) -> str:
 
 _BY_ENDING: dict[str, Callable[[str], str]] = {
     "npmrc": lambda text: _lines(_NPM, text),
+    "yarnrc": lambda text: _whole_lines(r'registry|"@[\w.-]+:registry"', text),
+    "yarnrc.yml": lambda text: _whole_lines("npmRegistryServer:", text),
+    "bundle/config": lambda text: _whole_lines(r"BUNDLE_MIRROR__[A-Z_:/]+:", text),
     "env": lambda text: _lines(_GO, text),
     "pip.conf": _pip,
     ".toml": _toml,

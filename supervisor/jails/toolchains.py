@@ -17,7 +17,10 @@ from supervisor.jails.stand_ins import covers, entries
 _ALWAYS_THERE = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc")))
 # /usr/bin has too many links to follow them all, and a link within /usr needs no mount. But
 # these may lead out of it, or to a prefix with settings.
-_MAIN_PROGRAMS = ("python", "python3", "uv", "node", "npm", "go", "cargo", "java", "mvn", "gradle")
+_MAIN_PROGRAMS = (
+    *("python", "python3", "uv", "node", "npm", "go", "cargo", "java", "mvn", "gradle"),
+    *("google-chrome", "microsoft-edge", "firefox"),
+)
 _INTERPRETER = re.compile(rb"#! *(/\S+)")
 
 
@@ -76,6 +79,7 @@ class _Search:
         self.whole_folders: set[Path] = set()
         self.personal_folders: set[Path] = set()
         self._named = named
+        self._main = {*_MAIN_PROGRAMS, *named}
         self._programs: set[Path] = set()
 
     def add_folder(self, folder: Path) -> None:
@@ -113,7 +117,7 @@ class _Search:
             self._add_whole(real)
             return True
         is_huge = real in (Path("/usr/bin"), Path("/usr/sbin"))
-        for link in [real / name for name in _MAIN_PROGRAMS] if is_huge else entries(real):
+        for link in [real / name for name in self._main] if is_huge else entries(real):
             if link.is_symlink():
                 self._follow(Path(link))
         return True
@@ -121,7 +125,7 @@ class _Search:
     def _follow(self, link: Path) -> None:
         """Add what a link in an install leads to, unless that could be the user's own."""
         target = _target(link)
-        if link.name in _MAIN_PROGRAMS:
+        if link.name in self._main:
             self._add_program(_real(link))
         if str(target).startswith(("/usr/", "/bin/", "/lib/")) or not is_program(link):
             return
@@ -133,7 +137,9 @@ class _Search:
             return
         self._programs.add(program)
         folder = program.parent
-        is_shown = folder.name in installs.PROGRAM_FOLDERS and self._add_whole(folder)
+        # A program under /opt, such as a browser, often has its files right beside it.
+        may_be_install = folder.name in installs.PROGRAM_FOLDERS or folder.parts[1:2] == ("opt",)
+        is_shown = may_be_install and self._add_whole(folder)
         if program.is_symlink():
             self.links.add(program)
             self._add_program(_target(program))

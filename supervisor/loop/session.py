@@ -9,8 +9,9 @@ from pathlib import Path
 import trio
 
 from gates.evidence import CheckRun
+from gates.needs import is_worth_allowing
 from gates.proof.trees import Tree
-from gates.wording import code
+from gates.wording import code, listing
 from sandbox import Mount
 from supervisor.checks.preparation import Preparation
 from supervisor.checks.request import CheckRequest, CheckTarget
@@ -36,6 +37,10 @@ from supervisor.trees.layer import Layer, dependencies_in, first_layer, is_venv
 from supervisor.trees.store import Revision, Store
 
 _MOST_CHECKS_AT_ONCE = 3
+_REFUSED = (
+    "A command on the base was refused {}, and passed all the same. If it should reach a host, add "
+    "that to `allowed_hosts`."
+)
 _INSTALLED_COPY = (
     "A virtual environment holds an installed copy of the project, which no change reaches. "
     "If the checks use it, put the install command in `setup`."
@@ -108,6 +113,8 @@ async def open_session(
             await scheduler.final_dependencies()  # Preparing them gives these results.
         runs = await results([scheduler.submit(CheckRequest(on_base, c)) for c in settings.checks])
         journal.record_baseline(runs)
+        if refused := list(filter(is_worth_allowing, machine.networks.not_needed)):
+            journal.note(_REFUSED.format(listing(refused)))
         return runs
 
     async with trio.open_nursery() as background:

@@ -8,13 +8,10 @@ from pathlib import Path
 
 import trio
 
-import sandbox
 from gates.globs import matches
-from supervisor.errors import RunError
-from supervisor.jails.copying import copy_readable
+from supervisor.jails.copying import copy_readable, give_to_jails
 from supervisor.jails.home import seed_home
 from supervisor.jails.private_files import remove_credentials
-from supervisor.system_tools import run_tool
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.submodules import copy_submodules
 
@@ -128,10 +125,7 @@ async def first_layer(
     await trio.to_thread.run_sync(remove_credentials, tree, dependencies, named, checkout.root)
     paths = [path for path in paths if os.path.lexists(tree / path)]
     paths += await copy_submodules(checkout, base, tree)
-    if os.geteuid() == 0:
-        done = await run_tool("chown", "-hR", "{}:{}".format(*sandbox.jail_id()), folder)
-        if done.returncode:
-            raise RunError(f"Files in {folder} cannot change owner: point TMPDIR at a local disk.")
+    await give_to_jails(folder)
     return Layer(dict.fromkeys(["home", *(f"tree/{path}" for path in topmost(paths))], folder))
 
 

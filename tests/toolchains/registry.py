@@ -21,14 +21,31 @@ class _Handler(SimpleHTTPRequestHandler):
 
     def do_GET(self):
         self.server.registry.requests.append((self.path, dict(self.headers)))
-        super().do_GET()
+        if location := self.server.registry.redirects.get(self.path):
+            self.send_response(302)
+            self.send_header("Location", location)
+            self.end_headers()
+        else:
+            super().do_GET()
+
+    def do_HEAD(self):
+        self.server.registry.requests.append((self.path, dict(self.headers)))
+        super().do_HEAD()
+
+    def do_PUT(self):
+        self.server.registry.uploads.append(self.rfile.read(int(self.headers["content-length"])))
+        self.send_response(200)
+        self.end_headers()
+
+    do_POST = do_PUT
 
 
 class Registry:
     """Serves `folder` inside a `with` block. `host` is the name that clients are told."""
 
-    def __init__(self, folder, host="127.0.0.1"):
+    def __init__(self, folder, host="127.0.0.1", tls=None):
         self.folder, self.host, self.requests = Path(folder), host, []
+        self.tls, self.uploads, self.redirects = tls, [], {}
         self.folder.mkdir(parents=True)
         (self.folder / "maven").symlink_to(DEBIANS_MAVEN_REPO)
 
@@ -39,7 +56,9 @@ class Registry:
         self._server.registry = self
         self._server.socket.listen(128)
         self.port = self._server.server_port
-        self.url = f"http://{self.host}:{self.port}"
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if self.tls else 'http'}://{self.host}:{self.port}"
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.02,))
         self._thread.start()
         return self

@@ -2,8 +2,10 @@
 
 import pytest
 
-from tests.project import a_round
+from supervisor.jails.certificates import Authority
+from tests.project import a_round, shell
 from tests.toolchains import samples
+from tests.toolchains.registry import Registry
 from tests.toolchains.rig import project_for, with_private_hosts_file
 
 
@@ -25,10 +27,34 @@ def test_an_allowed_registry_serves_it_through_the_proxy(toolchain, named_regist
     assert any(headers.get("connection") == "close" for _, headers in named_registry.requests)
 
 
-def test_without_it_the_registry_is_named_and_no_round_is_spent(named_registry, tmp_path):
+def test_without_it_the_setting_is_named_and_no_round_is_spent(named_registry, tmp_path):
     sample, project = prepare("uv", named_registry, tmp_path)
     fixer = a_round(sample.fix | sample.new_dependency)
     result = project.run(fixer, checks=[sample.check])
-    result.expect("escalated", f"add `registry.test:{named_registry.port}` to `allowed_hosts`")
+    result.expect("escalated", "set `new_dependencies` to `true`")
     assert result.record["rounds"] == 1
     assert not any("extra" in path for path, _ in named_registry.requests)
+
+
+def test_the_fixer_can_add_a_package_and_cannot_publish_one(tmp_path):
+    (tmp_path / "ca").mkdir()
+    tls = Authority(tmp_path / "ca").posing_as("registry.test")
+    with Registry(tmp_path / "registry", "registry.test", tls) as registry:
+        sample, project = prepare("npm", registry, tmp_path)
+        project.env["NODE_EXTRA_CA_CERTS"] = str(tmp_path / "ca/certificates.pem")
+        login = f"--{registry.url.removeprefix('https:')}/npm/:_authToken=made-up"
+        publish = 'cd /tmp; echo \'{"name": "a", "version": "1.0.0"}\' >package.json'
+        upload = f"import urllib.request as r; r.urlopen('{registry.url}/legacy/', b'data')"
+        fixed = sample.fix["calc.js"].replace("'zero'", "'extra'")
+        fixer = [
+            shell(f"{publish}; npm publish {login}"),
+            shell(f'python3 -c "{upload}"'),
+            shell("npm install extra"),
+            *a_round(sample.fix | {"calc.js": fixed}),
+        ]
+        result = project.run(fixer, *sample.flags, "--new-dependencies", checks=[sample.check])
+    assert ["405" in answer for answer in result.api.tool_results("fixer")[:2]] == [True, True]
+    assert registry.uploads == []
+    assert result.expect("passed").record["proven"]
+    lock = project.git("show", f"{result.record['branch']}:package-lock.json")
+    assert f"{registry.url}/npm/-/extra-1.0.0.tgz" in lock

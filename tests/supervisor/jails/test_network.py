@@ -78,5 +78,7 @@ def test_an_installer_that_ignores_the_proxy_can_be_given_the_hosts_network(serv
     _, registry, reach = services
     project = project_with(registry, tmp_path)
     project.propose(GOOD_CHANGE)
+    direct = "python -c 'import socket; socket.getaddrinfo(\"downloads.test\", 443)'"
+    project.check("--setup", direct).expect("error", "set `setup_network` to `host`")
     result = project.check("--setup", f"{reach}; exit 1", "--setup-network", "host")
     result.expect("error", "reached abstract reached http://inner.test")
