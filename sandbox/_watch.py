@@ -35,6 +35,7 @@ class Watcher:
         self._memory_folders = [
             self._hold(f"root{folder}", os.O_PATH | os.O_DIRECTORY, owner)
             for folder in MEMORY_FOLDERS
+            if all(mount.target != Path(folder) for mount in jail.mounts)
         ]
         self._counters = None if jail.host_network else self._hold("net/snmp", os.O_RDONLY, owner)
 
