@@ -109,7 +109,8 @@ class FreshCopy(Copy):
         (self.folder / "tree").chmod(0o755)
         # find fails on a folder that it may not read, but lists its mode, and so it is removed.
         done = await run_tool(*_LIST, cwd=self.folder)
-        faults = [line for line in done.stderr.splitlines() if not line.endswith(b"denied")]
+        expected = (b"Permission denied", b"'home': No such file or directory")
+        faults = [line for line in done.stderr.splitlines() if not line.endswith(expected)]
         if faults or done.returncode not in (0, 1):
             said = b" ".join(faults)[-300:].decode(errors="replace") or "`find` was killed"
             raise RunError(f"A copy of the tree could not be listed ({said}): run again.")
