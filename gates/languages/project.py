@@ -28,6 +28,7 @@ class Installed:
     has_program: Callable[[str], bool] = lambda name: False
     has_path: Callable[[str], bool] = lambda path: False  # From the repository's root.
     python_environments: Sequence[PythonEnvironment] = ()
+    has_venv_module: bool = True  # Debian's Python lacks it until python3-venv is installed.
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,14 @@ def look_around(root: Path, untracked: list[str]) -> Installed:
             and os.path.exists(root / path)
         ),
         python_environments=environments,
+        has_venv_module=python is not None and _has_ensurepip(Path(python).resolve()),
     )
+
+
+def _has_ensurepip(python: Path) -> bool:
+    """A version manager's shim shows no library, and its Pythons are whole."""
+    library = python.parents[1] / "lib" / python.name
+    return not (library / "os.py").exists() or (library / "ensurepip/__init__.py").exists()
 
 
 def _environment(prefix: Path, folder: str | None, root: Path) -> PythonEnvironment:

@@ -87,7 +87,7 @@ async def _installed(checkout: Checkout, span: Span, values: Mapping[str, Any]) 
     )
     installed = look_around(checkout.root, await checkout.untracked())
     if values.get("new_dependencies") or any(matches(p, DEPENDENCY_DECLARATIONS) for p in changed):
-        return Installed(installed.has_program)
+        return Installed(installed.has_program, has_venv_module=installed.has_venv_module)
     return installed
 
 

@@ -93,7 +93,13 @@ def commands_for(project: Project) -> Commands:
     for tool in ("uv", "poetry"):
         if f"{tool}.lock" in project.paths:
             why += f", and pip stands in for {tool}, which is not installed"
-    setup = _with_pip(declared, needs, undeclared)
+    arguments = _pip_arguments(declared, needs, undeclared)
+    if has("uv") and not project.installed.has_venv_module:
+        setup = (f"uv venv {_VENV}", f"uv pip install --python {_VENV} {arguments}")
+    else:
+        pip = f"{_VENV}/bin/pip install"
+        for_groups = [f"{pip} 'pip>=25.1'"] if needs.groups else []
+        setup = (f"python3 -m venv {_VENV}", *for_groups, f"{pip} {arguments}")
     return Commands(setup, command("python", _activate(_VENV)), why)
 
 
@@ -185,7 +191,7 @@ def _needs_installing(project: Project, declared: Declared) -> bool:
     return "src" in project.top_folders or any(map(_NEEDS_INSTALLING.search, texts))
 
 
-def _with_pip(declared: Declared, needs: _TestDependencies, more: list[str]) -> tuple[str, ...]:
+def _pip_arguments(declared: Declared, needs: _TestDependencies, more: list[str]) -> str:
     if declared.is_package:
         extras = ",".join(dict.fromkeys(needs.extras))
         arguments = ["-e", f".[{extras}]" if extras else "."]
@@ -194,9 +200,7 @@ def _with_pip(declared: Declared, needs: _TestDependencies, more: list[str]) -> 
         arguments = list(filter(name_of, [*declared.dependencies, *in_extras]))
     arguments += _each("--group", needs.groups) + _each("-r", needs.files)
     arguments += dict.fromkeys([*needs.others, *more])
-    pip = f"{_VENV}/bin/pip install"
-    for_groups = [f"{pip} 'pip>=25.1'"] if needs.groups else []
-    return (f"python3 -m venv {_VENV}", *for_groups, f"{pip} {shlex.join(arguments)}")
+    return shlex.join(arguments)
 
 
 def _with_uv(needs: _TestDependencies, more: list[str]) -> tuple[str, ...]:

@@ -15,8 +15,8 @@ IN_VENV = ". .venv-gate/bin/activate && python"
 GO = {"go.mod": "module a\n", "a_test.go": "func TestA(t *testing.T) {}\n"}
 
 
-def detection(files, setup=None, programs=(), paths=(), environments=()):
-    installed = Installed(programs.__contains__, paths.__contains__, environments)
+def detection(files, setup=None, programs=(), paths=(), environments=(), venv=True):
+    installed = Installed(programs.__contains__, paths.__contains__, environments, venv)
     return detect(Project(files, lambda wanted: {p: files[p] for p in wanted}, installed, setup))
 
 
@@ -121,6 +121,10 @@ def test_uv_and_poetry_are_used_where_they_are_installed():
         "poetry run python -m pytest",
     ]
     assert commands(files | {"uv.lock": ""})[0] == VENV
+    assert commands(files, programs=["uv"], venv=False)[:2] == [
+        "uv venv .venv-gate",
+        "uv pip install --python .venv-gate -e . --group test",
+    ]
 
 
 @pytest.mark.parametrize(
