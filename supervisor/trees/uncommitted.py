@@ -31,11 +31,12 @@ class UncommittedWork:
 
     staged: list[str]
     unstaged: list[str]  # With the new files that git does not ignore.
+    deleted: list[str]
     left_out: list[str]  # New, but dependencies, keys or another repository.
 
     @property
     def paths(self) -> list[str]:
-        return sorted({*self.staged, *self.unstaged})
+        return sorted({*self.staged, *self.unstaged, *self.deleted})
 
 
 async def find(checkout: Checkout) -> UncommittedWork:
@@ -44,12 +45,13 @@ async def find(checkout: Checkout) -> UncommittedWork:
         *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"),
         "--ignore-submodules=dirty",
     )
-    work = UncommittedWork([], [], [])
+    work = UncommittedWork([], [], [], [])
     folders = tuple(f"{path}/" for path in installed)
     for in_index, in_tree, path in ((entry[0], entry[1], entry[3:]) for entry in entries):
         if in_tree != "?":
             work.staged.extend([path] if in_index != " " else [])
-            work.unstaged.extend([path] if in_tree != " " else [])
+            work.unstaged.extend([path] if in_tree not in " D" else [])
+            work.deleted.extend([path] if in_tree == "D" else [])
         elif f"{path}/".startswith(folders) or "__pycache__/" in path:
             continue
         elif path.endswith("/") or covers(path, _NOT_WORK):
@@ -67,8 +69,9 @@ async def commit(checkout: Checkout, work: UncommittedWork, folder: Path) -> str
     index = await checkout.git.line("rev-parse", "--path-format=absolute", "--git-path", "index")
     if os.path.exists(index):
         shutil.copy2(index, folder / "index")
-    names = os.fsencode("".join(f"{path}\0" for path in work.unstaged))
-    await git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+    for option, paths in (("--force-remove", work.deleted), ("--add", work.unstaged)):
+        names = os.fsencode("".join(f"{path}\0" for path in paths))
+        await git("update-index", option, "--remove", "--replace", "-z", "--stdin", stdin=names)
     tree = await git.line("write-tree")
     return await git.line("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted", tree)
 
