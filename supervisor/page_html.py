@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_block.table import escapedSplit, table
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from supervisor.errors import RunError
@@ -26,6 +27,11 @@ _OMITTED = "<!---->"
 _MOST_TOKENS = 250_000
 _MOST_ADDRESS_CHARACTERS = 2000
 _FOOTNOTE = re.compile(r"\[\^[^\]\s]+\]:")
+# GitHub, unlike the parser, takes an address with an unclosed "(" for a link's, and hides it.
+_ADDRESS = r"\s*(?P<address>[^\s(]*(?:\([^\s(]*){1,32})"
+_TITLE = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\((?:\\.|[^()\\])*\))"""
+_ODD_TARGET = re.compile(rf"\]\({_ADDRESS}\s+(?:{_TITLE}\s*)?\)", re.DOTALL)
+_ODD_DEFINITION = re.compile(rf"\[[^\]]{{1,999}}\]:{_ADDRESS}[ \t]*(?:\n|\Z|(?<=\s)[\"'(])")
 # GitHub-flavoured Markdown shows these tags as text.
 _SHOWN_AS_TEXT = re.compile(
     r"<(?=/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)[\s/>])", re.I
@@ -97,6 +103,8 @@ def _render(markdown: str) -> str:
     rules = parser.block.ruler
     rules.before("code", "size", _refuse_if_too_large)
     rules.before("reference", "footnote", _footnote, {"alt": ["paragraph", "blockquote"]})
+    rules.after("reference", "odd_definition", _odd_definition)
+    parser.inline.ruler.after("link", "odd_target", _odd_target)
     # The parser's own place for tables is first, where one could start inside a comment.
     rules.before("lheading", "late_table", table, {"alt": ["paragraph", "reference"]})
     return str(parser.render(markdown, {"lines": re.split(r"\r\n?|\n", markdown)}))
@@ -114,14 +122,41 @@ def _footnote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if state.is_code_block(start) or not _FOOTNOTE.match(state.src, first, state.eMarks[start]):
         return False
     if not silent:
-        line = start + 1
-        while line < end and (
-            state.isEmpty(line) or not state.isEmpty(line - 1) or state.is_code_block(line)
-        ):
-            line += 1
-        state.line = line
-        state.push("definition", "", 0)
+        _omit_definition(state, start, end)
     return True
+
+
+def _odd_definition(state: StateBlock, start: int, end: int, _silent: bool) -> bool:
+    found = _ODD_DEFINITION.match(state.src, state.bMarks[start] + state.tShift[start])
+    if found and _is_unclosed(found["address"]):
+        _omit_definition(state, start, end)
+        return True
+    return False
+
+
+def _omit_definition(state: StateBlock, start: int, end: int) -> None:
+    line = start + 1
+    while line < end and (
+        state.isEmpty(line) or not state.isEmpty(line - 1) or state.is_code_block(line)
+    ):
+        line += 1
+    state.line = line
+    state.push("definition", "", 0)
+
+
+def _odd_target(state: StateInline, silent: bool) -> bool:
+    found = None if silent else _ODD_TARGET.match(state.src, state.pos, state.posMax)
+    if not (found and _is_unclosed(found["address"])):
+        return False
+    state.pending += "]"
+    state.push("html_inline", "", 0).content = _OMITTED
+    state.pos = found.end()
+    return True
+
+
+def _is_unclosed(address: str) -> bool:
+    bare = re.sub(r"\\.", "", address)
+    return bare.count("(") > bare.count(")")
 
 
 class _Renderer(RendererHTML):

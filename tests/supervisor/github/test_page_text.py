@@ -26,6 +26,8 @@ HIDING_PLACES = [
     "a <template>SECRET</template>",
     "[^unused]: a note\n\n    and its SECRET\n\nEnd.",
     "<?SECRET?>",
+    '[a](x( "SECRET")',
+    '[a]: x( "SECRET"',
     "<!-- a | b\n-|-\nSECRET -->",
     "|a|\n|-|\n[^unused]: the SECRET",
     '[a](javascript:x "SECRET")',
@@ -114,6 +116,7 @@ def test_a_code_block_stays_exact(pieces):
     [
         "## Steps\n\n1. Call `f(<!-- x -->)` in __init__.\n2. See **this**:\n    - a < b\n\nEnd.",
         "> Quoted.\n\nOne line\nand the next, in 日本語, at https://a.test/x?y=1&z=2",
+        "[error]: call(a, b) fails, and so does fns[i](g(a, b)).",
         "`a` `b`\n`c`",
     ],
 )
