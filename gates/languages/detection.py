@@ -10,6 +10,7 @@ from gates.languages.javascript import project as javascript
 from gates.languages.project import CannotTellError, Commands, Detector, Project
 from gates.languages.python import project as python
 from gates.languages.rust import project as rust
+from gates.wording import code
 
 _DETECTORS: tuple[Detector, ...] = (python, javascript, go, rust, java)
 _MANIFEST = re.compile(
@@ -49,7 +50,7 @@ def detect(repository: Project) -> Detection:
 
 
 def _ask(project: Project, detection: Detection) -> None:
-    where = f"in {project.folder}, " if project.folder else ""
+    where = f"in {code(project.folder)}, " if project.folder else ""
     enter = f"cd {shlex.quote('./' + project.folder.rstrip('/'))} && " if project.folder else ""
     for detector in _DETECTORS:
         try:

@@ -97,13 +97,15 @@ async def _find_and_try(
 
 
 def _to_write(settings: Settings, given: dict[str, Any]) -> dict[str, Any]:
-    values = {"setup": settings.setup} if settings.setup else {}
+    values: dict[str, Any] = {"setup": settings.setup} if settings.setup else {}
     values |= given | {"checks": settings.checks}
     refused = [name for name, value in values.items() if settings_file.grant_in(name, value)]
     if refused:
         flags = listing([flag_of(name) for name in refused])
         _say(f"The file may not grant {flags}: give that to each run, or to the Action.")
-    return {name: value for name, value in values.items() if name not in refused}
+    values = {name: value for name, value in values.items() if name not in refused}
+    fixed = [entry for entry in given.get("env", ()) if "=" in entry]
+    return values | ({"env": fixed} if fixed else {})
 
 
 def _write(root: Path, name: str, text: str) -> bool:

@@ -6,7 +6,7 @@ from gates.languages.project import CannotTellError, Commands, Project
 
 # `./...` passes over these folders.
 _UNSEEN = re.compile(r"(^|/)(testdata/|vendor/|[._])")
-_TEST = re.compile(r"(?m)^func (Test(?!Main\b)|Fuzz)\w*\(|^\s*// (Unordered o|O)utput:")
+_TEST = re.compile(r"(?m)^func (Test(?!Main\b)|Fuzz)\w*\(|^[ \t]*// (Unordered o|O)utput:")
 # A file that is built only with a tag, such as `integration`, or only on another system.
 _NEEDS_A_TAG = re.compile(r"(?m)^//go:build (?!.*(!|\blinux\b|\bunix\b|\bgo1\.|\bcgo\b|64\b))")
 

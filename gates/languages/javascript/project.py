@@ -8,6 +8,7 @@ from typing import Any
 
 from gates.languages.javascript.scripts import Script, scripts_with_tests
 from gates.languages.project import CannotTellError, Commands, Project, table
+from gates.wording import code
 
 _TEST_FILE = re.compile(
     r"((^|/)(tests?|specs?|__tests__)/.*|(^|[/._-])(tests?|spec)([._-][\w.-]*)?)"
@@ -71,18 +72,20 @@ def _test_command(candidates: list[Script], manager: _Manager) -> tuple[Script, 
         script = min(usable, key=lambda each: each.needs_a_browser)
         has_shortcut = script.name == "test" and manager.name != "bun"
         check = f"{manager.name} {'' if has_shortcut else 'run '}{shlex.quote(script.name)}"
-        if re.search(r"\b(react-scripts|craco) test", " ".join(script.steps)):
+        if re.search(r"\b(react-scripts|kcd-scripts|craco) test", " ".join(script.steps)):
             check = f"CI=true {check}"  # Without it they watch.
         elif re.fullmatch(r"ng test[^;&|]*", script.text):
             check += f"{' --' if manager.name == 'npm' else ''} --watch=false"
-        return script, check, f"package.json has the script `{script.name}`"
+        return script, check, f"package.json has the script {code(script.name)}"
     script = candidates[0]
     fault = "watches for changes" if script.watches else "needs the network"
     if not (step := script.runner_alone()):
-        raise CannotTellError(f"the script `{script.name}` in package.json {fault}")
+        raise CannotTellError(f"the script {code(script.name)} in package.json {fault}")
     variables, program = re.findall(r"(?s)^((?:\w+=\S* +)*)(?:npx )?(.*)", step)[0]
     launcher = "" if program.startswith("node ") else f"{_RUN_A_PROGRAM[manager.name]} "
-    why = f"the script `{script.name}` in package.json {fault}, so its runner is called directly"
+    why = (
+        f"the script {code(script.name)} in package.json {fault}, so its runner is called directly"
+    )
     return script, f"{variables}{launcher}{program}", why
 
 

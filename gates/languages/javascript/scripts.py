@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 _RUNNER = re.compile(
     r"(?<![\w.:-])(jest|vitest|_?mocha|ava|tap|tape|uvu|jasmine|qunit|lab|borp|bnt|brittle|zora"
-    r"|nodeunit|vows|tst|c8-mocha|(react-scripts|craco|bun|deno|tsdx|vp|hardhat) test"
+    r"|nodeunit|vows|tst|ospec|([\w-]+-scripts|craco|bun|deno|tsdx|vp|hardhat) test"
     r"|vue-cli-service test:unit)(\.[cm]?js)?(?![\w.:/-])"
     r"|\b(node|tsx)\b.* --test(?![\w-])"
     # A script of the project's own, such as `node test/index.js`.
@@ -22,7 +22,8 @@ _OTHER_PACKAGES = re.compile(
 # These name a runner or a test folder without running a test.
 _NO_TEST = re.compile(
     r"(npx )?(echo|printf|exit|true|rm|rimraf|mkdir|cp|cd|eslint|prettier|standard|xo|tsc|tsd|biome"
-    r"|jshint)\b|.*\b(vitest (bench|typecheck|list)|--listTests)\b"
+    r"|jshint)\b|node \S*\b(eslint|prettier|tsc|jshint)\b"
+    r"|.*(\bvitest (bench|typecheck|list)|--listTests)\b"
 )
 _WATCH = re.compile(r" --watch(All)?(=true)?(?!\S)|(?<=vitest) (watch|dev|--ui)(?!\S)")
 _SHORT_WATCH = re.compile(r"\b(mocha|ava|vitest|tap)\b.* -w(?!\S)|\b(nodemon|onchange|chokidar)\b")

@@ -7,6 +7,7 @@ import functools
 import re
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -130,7 +131,7 @@ class Declared:
             value = [" ".join(strings(each)) if isinstance(each, list) else each for each in value]
         elif isinstance(value, str):
             value = value.replace("\\\n", " ")
-        lines = (re.sub(r"\{tox_?(inidir|root)\}/?", "./", line) for line in strings(value))
+        lines = (re.sub(r"\{tox_?(inidir|root)\}/?", "./", line[:1000]) for line in strings(value))
         parts = (_CONDITIONAL.fullmatch(line) or (line, "", line) for line in lines)
         return [part[2] for part in parts if not part[1] or self._holds_for_tox(part[1])]
 
@@ -217,5 +218,6 @@ class Declared:
     def _locked(self) -> dict[str | None, str]:
         entry = r'(?m)^name = "([\w.-]+)"\nversion = "([\w.+!-]+)"'
         pins = re.findall(entry, self._project.text("poetry.lock"))
-        # Of several versions for several Pythons, the first is the oldest, which suits them all.
-        return {name_of(name): f"=={version}" for name, version in reversed(pins)}
+        # Where there is a version for each of several Pythons, pip has to choose.
+        counts = Counter(name for name, _ in pins)
+        return {name_of(name): f"=={version}" for name, version in pins if counts[name] == 1}

@@ -15,7 +15,9 @@ _ASIDE = re.compile(
     r"(\..*|docs?|examples?|samples?|bench(marks?)?|scripts|tools|vendor|third_party|fuzz\w*)/"
 )
 _TEST = re.compile(r"(?m)^[ \t]*(async )?def test")
-_PYTEST_STYLE = re.compile(r"(?m)^((async )?def test|(import|from) pytest\b|class Test\w*(\(\))?:)")
+_PYTEST_STYLE = re.compile(
+    r"(?m)^((async )?def test|(import|from) pytest\b|class Test\w*(\((object)?\))?:)"
+)
 _PYTEST_NAMES = ("test_*.py", "*_test.py")
 # What an option, a mark or an import in the tests calls for, where no file may declare it.
 _IMPLIED = {
@@ -54,10 +56,18 @@ def find_suite(project: Project, declared: Declared, packages: Collection[str]) 
     if not tests:
         raise CannotTellError("no Python file with a test's name holds a test")
     evidence = "\n".join([str(options), *texts.values()])
-    implied = tuple(name for name, sign in _IMPLIED.items() if re.search(sign, evidence))
+    implied = tuple(
+        name
+        for name, sign in _IMPLIED.items()
+        if re.search(sign, evidence)
+        if not any(f"{folder}{name}/__init__.py" in project.paths for folder in ("", "src/"))
+    )
     variables = _django_settings(declared)
 
-    if "pytest-django" not in (*packages, *implied) and (django := _django(project, declared)):
+    # unittest and Django's runner pass when they find nothing, and they find only these.
+    cases = [path for path in tests if "TestCase" in texts[path]]
+    has_plugin = "pytest-django" in (*packages, *implied)
+    if cases and not has_plugin and (django := _django(project, declared, cases)):
         return Suite("Django's runner", django, ("django", *implied), variables)
     is_for_pytest = (
         options is not None
@@ -65,7 +75,7 @@ def find_suite(project: Project, declared: Declared, packages: Collection[str]) 
         or any(re.search(r"\bpy\.?test\b", command) for command in declared.tox("commands"))
         or any(_PYTEST_STYLE.search(texts[path]) for path in tests)
     )
-    if not is_for_pytest and (discover := _unittest_discovery(project, tests)):
+    if cases and not is_for_pytest and (discover := _unittest_discovery(project, tests)):
         return Suite("unittest", discover, implied, variables)
     paths = _pytest_paths(
         declared, patterns or _PYTEST_NAMES, tests, aside, set(candidates) - aside
@@ -107,21 +117,22 @@ def _pytest_paths(
 
 
 def _unittest_discovery(project: Project, tests: list[str]) -> str | None:
-    """unittest passes when it finds nothing, and looks only in packages. So it must reach all."""
-
-    def reaches(start: str, path: str) -> bool:
-        folder = posixpath.dirname(path)
-        while folder != start and f"{folder}/__init__.py" in project.paths:
-            folder = posixpath.dirname(folder)
-        return folder == start and posixpath.basename(path).startswith("test")
-
+    """None, unless one starting folder leads to all the tests."""
     for start in ("", posixpath.commonpath([posixpath.dirname(path) for path in tests])):
-        if all(reaches(start, path) for path in tests):
+        if all(_is_discovered(project, start, path) for path in tests):
             return "-m unittest discover" + (f" -s {shlex.quote(start)}" if start else "")
     return None
 
 
-def _django(project: Project, declared: Declared) -> str | None:
+def _is_discovered(project: Project, start: str, path: str) -> bool:
+    """unittest's discovery goes down only into packages."""
+    folder = posixpath.dirname(path)
+    while folder and folder != start and f"{folder}/__init__.py" in project.paths:
+        folder = posixpath.dirname(folder)
+    return folder == start and posixpath.basename(path).startswith("test")
+
+
+def _django(project: Project, declared: Declared, cases: list[str]) -> str | None:
     for command in declared.tox("commands"):
         words = re.sub(r"\{posargs:?([^}]*)\}", r"\1", command)
         if run := re.search(r"(?:django-admin|-m django) (test\b[\w .=/-]*)$", words):
@@ -129,10 +140,13 @@ def _django(project: Project, declared: Declared) -> str | None:
         run = re.search(r"(?:\./)?([\w/]*(?:manage\.py test|runtests\.py))([\w .=/-]*)$", words)
         if run and "django" in project.text(run[1].split()[0]):
             return (run[1] + run[2]).strip()
-    for script, arguments in (("manage.py", "manage.py test"), ("runtests.py", "runtests.py")):
-        if "django" in project.text(script):
-            return arguments
-    return None
+    for folder in ("", *sorted(project.top_folders)):
+        script = posixpath.join(folder, "manage.py")
+        if "django" in project.text(script) and any(
+            _is_discovered(project, folder, path) for path in cases
+        ):
+            return shlex.join([f"./{script}", "test", folder] if folder else [script, "test"])
+    return "runtests.py" if "django" in project.text("runtests.py") else None
 
 
 def _django_settings(declared: Declared) -> str:

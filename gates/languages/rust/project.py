@@ -4,8 +4,8 @@ import re
 
 from gates.languages.project import CannotTellError, Commands, Project, table
 
-_TEST = re.compile(r"(?m)^\s*#\[(\w+::)*(test|rstest|test_case|quickcheck)\b")
-_DOCTEST = re.compile(r"(?m)^\s*//[/!] ?```(rust)?\s*\n\s*//[/!] ?\S")
+_TEST = re.compile(r"(?m)^[ \t]*#\[(\w+::)*(test|rstest|test_case|quickcheck)\b")
+_DOCTEST = re.compile(r"(?m)^[ \t]*//[/!] ?```(rust)?\n[ \t]*//[/!] ?\S")
 _NOT_BUILT_FOR_TESTS = re.compile(r"(^|/)(examples|benches|fuzz|vendor)/")
 
 

@@ -9,6 +9,7 @@ from gates.languages.project import Installed, Project, PythonEnvironment
 
 PYTEST = {"tests/test_a.py": "def test_a():\n    assert True\n"}
 UNITTEST = "import unittest\n\nclass T(unittest.TestCase):\n    def test_a(self): ...\n"
+APP = {"a/__init__.py": "", "a/tests.py": UNITTEST}
 PACKAGE = '[build-system]\n[project]\nname = "a"\n'
 VENV, PIP = "python3 -m venv .venv-gate", ".venv-gate/bin/pip install"
 IN_VENV = ". .venv-gate/bin/activate && python"
@@ -95,7 +96,13 @@ def test_python_installs_what_is_declared_for_tests(files, installs):
         (PYTEST | {"examples/test_b.py": ""}, "python -m pytest ./tests"),
         (PYTEST | {"extra/test_b.py": ""}, "python -m pytest ./tests"),
         (PYTEST | {"a/test_b.py": "", "a/__init__.py": ""}, "python -m pytest"),
-        ({"manage.py": "import django", "a/tests.py": UNITTEST}, "python manage.py test"),
+        ({"test_a.py": "class TestA(object):\n    def test_a(self): ..."}, "python -m pytest"),
+        ({"manage.py": "import django", **APP}, "python manage.py test"),
+        ({"manage.py": "import django", "a/test_a.py": UNITTEST}, "discover -s a"),
+        (
+            {"setup.cfg": "", "b/manage.py": "django", **{f"b/{p}": t for p, t in APP.items()}},
+            "python ./b/manage.py test b",
+        ),
         (
             {
                 "tests/test_a.py": UNITTEST,
@@ -219,6 +226,8 @@ def test_compiled_languages_and_projects_in_folders():
     [
         node({"test": 'echo "Error: no test specified" && exit 1'}),
         node({"test": "echo jest"}),
+        node({"test": "node node_modules/.bin/eslint test"}),
+        node({"test": "jest --listTests"}),
         node({"test": "npm run lint", "lint": "eslint test && tsc -p test"}),
         node({"test": "npm test"}),
         node({"test": "jest -u"}),
