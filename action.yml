@@ -56,6 +56,8 @@ inputs:
     description: Memory limit of a command; by default half the machine's.
   max_disk_mb:
     description: How much a command may write to disk. By default, 20480.
+  no_cache:
+    description: Set it to true to use nothing from earlier runs on this runner, and keep nothing.
   issue_number:
     description: The issue to work on. By default, the event's.
   anthropic_api_key:
@@ -157,6 +159,7 @@ runs:
         INPUT_ENV: ${{ inputs.env }}
         INPUT_MAX_MEMORY_MB: ${{ inputs.max_memory_mb }}
         INPUT_MAX_DISK_MB: ${{ inputs.max_disk_mb }}
+        INPUT_NO_CACHE: ${{ inputs.no_cache }}
         INPUT_ISSUE_NUMBER: ${{ inputs.issue_number }}
         INPUT_ANTHROPIC_API_KEY: ${{ inputs.anthropic_api_key }}
         INPUT_CLAUDE_CODE_OAUTH_TOKEN: ${{ inputs.claude_code_oauth_token }}

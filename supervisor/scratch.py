@@ -5,18 +5,21 @@ import fcntl
 import itertools
 import os
 import shutil
-import subprocess
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import trio
 
 import sandbox
+from supervisor.afterwards import detach
 from supervisor.errors import RunError
-from supervisor.system_tools import run_tool
+from supervisor.system_tools import joined, run_tool, run_tool_now
 
-REMOVE_SCRIPT = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
+_REMOVE = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
+# It reads the names from its input, each ended by a NUL.
+REMOVE_EACH = ("xargs", "-0r", "sh", "-c", _REMOVE, "remove")
 _PREFIX = "agent-gate-scratch-"
 _RESERVE_BYTES = 32 * 1024**2
 _RESERVE_INODES = 32
@@ -24,11 +27,21 @@ _RESERVE_INODES = 32
 _SECONDS_FOR_REMOVAL = 0.1
 
 
+@dataclass(frozen=True)
+class LastStep:
+    """Work on a run's folders just before they are removed, when the user no longer waits."""
+
+    announce: Callable[[], None]  # Called at once, before the run exits.
+    work: Callable[[], None]  # Called in a process of its own, which has no event loop.
+    locks: tuple[int, ...]  # Open files that this process takes over.
+
+
 class Scratch:
     """A run's temporary folder."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.last_steps: list[LastStep] = []
         self._numbers = itertools.count(1)
 
     def folder(self, purpose: str) -> Path:
@@ -72,46 +85,36 @@ async def open_scratch(parent: Path | None = None) -> AsyncIterator[Scratch]:
         raise RunError(
             f"No folder can be made in {parent} ({error.strerror}): point TMPDIR at another."
         ) from None
+    scratch = Scratch(path)
     try:
-        yield Scratch(path)
+        yield scratch
     finally:
+        locks = [lock]
+        for step in scratch.last_steps:
+            step.announce()
+            locks += step.locks
         with trio.move_on_after(_SECONDS_FOR_REMOVAL, shield=True):
-            await remove_in_background({path: lock, **_abandoned_in(parent)})
+            await detach(lambda: _clear_up(scratch), locks)
 
 
-async def remove(path: Path) -> None:
+async def remove(*paths: str | Path, cwd: Path = Path("/")) -> None:
     """Remove what a jail left, whatever its modes or depth. No jail may still be using it."""
-    done = await run_tool("/bin/sh", "-c", REMOVE_SCRIPT, "remove", path)
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").partition("\n")[0][:300]
-        raise RunError(f"{path} could not be removed ({said}): remove it, then run again.")
+    if paths and (done := await run_tool(*REMOVE_EACH, cwd=cwd, stdin=joined(paths))).returncode:
+        said = done.stderr[-300:].decode(errors="replace").strip()
+        raise RunError(f"What a command wrote could not be removed ({said}): run again.")
 
 
-async def remove_in_background(locks: dict[Path, int]) -> None:
-    """Wait for these folders' removal, which goes on if the wait is cancelled or we exit.
+def remove_now(*paths: str | Path, cwd: Path = Path("/")) -> bool:
+    """As `remove`, for a process that has no event loop. Returns whether all are gone."""
+    return not paths or run_tool_now(*REMOVE_EACH, cwd=cwd, stdin=joined(paths)).returncode == 0
 
-    The remover takes over their locks. It has none of our streams, so no reader waits for it.
-    """
-    finished, still_running = os.pipe()
+
+def _clear_up(scratch: Scratch) -> None:
     try:
-        try:
-            subprocess.run(  # noqa: ASYNC221 (the shell only forks)
-                ["/bin/sh", "-c", f"{{ {REMOVE_SCRIPT}; }} &", "remove", *locks],
-                stdin=subprocess.DEVNULL,
-                stdout=still_running,
-                stderr=subprocess.DEVNULL,
-                pass_fds=list(locks.values()),
-                env={"PATH": os.defpath},
-                cwd="/",
-                start_new_session=True,
-                check=False,
-            )
-        finally:
-            for descriptor in (still_running, *locks.values()):
-                os.close(descriptor)
-        await trio.lowlevel.wait_readable(finished)
+        for step in scratch.last_steps:
+            step.work()
     finally:
-        os.close(finished)
+        remove_now(scratch.path, *_abandoned_in(scratch.path.parent))
 
 
 def _locked_folder(parent: Path) -> tuple[Path, int]:
@@ -126,15 +129,15 @@ def _locked_folder(parent: Path) -> tuple[Path, int]:
             os.close(lock)
 
 
-def _abandoned_in(parent: Path) -> dict[Path, int]:
-    """The folders of killed runs, now locked. The kernel has released those runs' own locks."""
-    locks = {}
+def _abandoned_in(parent: Path) -> list[Path]:
+    """The folders of killed runs, now ours to the end. The kernel has released their locks."""
+    abandoned = []
     for path in parent.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError), contextlib.ExitStack() as unless_locked:
             lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             unless_locked.callback(os.close, lock)
             if os.fstat(lock).st_uid == os.geteuid():
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                locks[path] = lock
+                abandoned.append(path)
                 unless_locked.pop_all()
-    return locks
+    return abandoned

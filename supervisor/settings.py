@@ -119,6 +119,7 @@ class Settings(BaseModel):
         None, ge=64, description="Memory limit of a command; by default half the machine's."
     )
     max_disk_mb: int = Field(20_480, ge=16, description="How much a command may write to disk.")
+    no_cache: bool = Field(False, description="Use nothing from earlier runs, and keep nothing.")
 
     # Of `checks` and `setup`, those that the repository chose, by its file or by detection.
     _not_typed: frozenset[str] = frozenset()

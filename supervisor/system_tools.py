@@ -2,18 +2,36 @@
 
 import os
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 import trio
 
+_ENV = {"PATH": os.defpath}  # Never the user's: it may lead into the repository.
 
-async def run_tool(*argv: str | Path, cwd: Path = Path("/")) -> subprocess.CompletedProcess[bytes]:
+
+def joined(paths: Iterable[str | Path]) -> bytes:
+    """A list of names as `xargs -0` and its like read it."""
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+async def run_tool(
+    *argv: str | Path, cwd: Path = Path("/"), stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
     return await trio.run_process(
         argv,
         cwd=cwd,
-        env={"PATH": os.defpath},  # Never the user's: it may lead into the repository.
+        env=_ENV,
+        stdin=stdin,
         capture_stdout=True,
         capture_stderr=True,
         check=False,
         start_new_session=True,  # Ctrl-C must not leave it half done.
     )
+
+
+def run_tool_now(
+    *argv: str | Path, cwd: Path = Path("/"), stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    """For a process that has no event loop."""
+    return subprocess.run(argv, cwd=cwd, env=_ENV, input=stdin, capture_output=True, check=False)

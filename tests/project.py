@@ -223,7 +223,11 @@ class Project:
 
     def assert_nothing_is_left(self):
         assert self.survivors() == []
-        wait_until(lambda: not any(self.tmp.iterdir()), seconds=30)  # Removed after the exit.
+        self.wait_for_clean_up()
+
+    def wait_for_clean_up(self):
+        """The copies are put in the cache or removed after the command has exited."""
+        wait_until(lambda: not any(self.tmp.iterdir()))
 
     def _as_its_user(self):
         if not self.drops_root:

@@ -38,6 +38,7 @@ on:
       env: { type: string }
       max_memory_mb: { type: string }
       max_disk_mb: { type: string }
+      no_cache: { type: boolean }
       issue_number: { type: string }
       anthropic_workspace_id: { type: string }
       anthropic_base_url: { type: string }
@@ -141,6 +142,7 @@ jobs:
           env: ${{ inputs.env }}
           max_memory_mb: ${{ inputs.max_memory_mb }}
           max_disk_mb: ${{ inputs.max_disk_mb }}
+          no_cache: ${{ inputs.no_cache }}
           issue_number: ${{ inputs.issue_number }}
           anthropic_api_key: ${{ secrets.ANTHROPIC_API_KEY }}
           claude_code_oauth_token: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}

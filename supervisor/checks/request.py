@@ -23,6 +23,7 @@ class CheckRequest:
     command: str
     attempt: int = 1  # Another number gets another run, rather than the earlier result.
     selection: Selection = field(default_factory=Selection)
+    builds_of: str = ""  # For a mutant, the id of the tree whose compiled code it may start from.
 
     @property
     def tree(self) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from gates.evidence import CheckRun
 from gates.results import Results
 from supervisor.checks.access import Access
+from supervisor.checks.build_reuse import BuildReuse
+from supervisor.checks.cache.run_cache import RunCache
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.preparation import Preparation
 from supervisor.checks.reading import read_run, require_its_command, with_rewritten_files
@@ -14,7 +16,6 @@ from supervisor.checks.request import CheckRequest
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
 from supervisor.jails.setup_git import throw_away_git
-from supervisor.later import Later
 from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
 from supervisor.trees.folders import CopyFolder
@@ -32,21 +33,30 @@ class CheckRunner:
     store: Store
     scratch: Scratch
     base: Revision
-    first_layer: Later[Layer]
+    first_layer: Callable[[], Awaitable[Layer]]
     preparation: Preparation
+    cache: RunCache
+    builds: BuildReuse
 
     async def first_dependencies(self) -> Dependencies:
-        return Dependencies(await self.first_layer.get())
+        return self.cache.dependencies or Dependencies(await self.first_layer())
 
     async def make_copy(self, dependencies: Dependencies) -> FreshCopy:
         folder = CopyFolder(self.scratch, self.store.folder)
-        return await FreshCopy.make(folder, self.store, self.base, dependencies.layer)
+        return await self.cache.make_copy(folder, dependencies.layer)
 
     async def prepare(self, copy: FreshCopy) -> tuple[Dependencies, dict[CheckRequest, CheckRun]]:
-        return await self.preparation.run(copy)
+        if self.cache.dependencies:
+            kept = self.cache.kept_results(self.preparation.settings.checks)
+            base = self.preparation.base
+            return self.cache.dependencies, {CheckRequest(base, run.command): run for run in kept}
+        dependencies, baseline = await self.preparation.run(copy)
+        self.cache.note_installed(dependencies, list(baseline.values()))
+        return dependencies, baseline
 
     async def reset(self, copy: FreshCopy, dependencies: Dependencies) -> None:
         await copy.refresh(dependencies.layer)
+        await self.builds.drop_old()
 
     async def run(
         self,
@@ -65,6 +75,7 @@ class CheckRunner:
             if result.served_hosts or not again.green:
                 run = again
         run = access.with_best_advice(run)
+        self.cache.note_run(run)
         if request.attempt > 1:
             return run
         run = await with_rewritten_files(run, copy)
@@ -96,22 +107,23 @@ class CheckRunner:
         setup = rebuild.steps_before(command, edits_dependencies=target.edits_dependencies)
         if request.tree == self.base.tree:
             setup = ()
+        await copy.remove_from_layer(rebuild.stale_parts if setup else ())
         await copy.use(target.revision)
-        await copy.remove(rebuild.stale_parts if setup else ())
         mounts, failed_setup, tests = copy.command_mounts(), None, Results()
         for_setup = self._access(request).for_setup(network)
-        if setup and (failure := await self._run_setup(copy, setup, for_setup, target.label)):
-            (failed_setup, result), network = failure, for_setup
-        else:
-            result, tests = await self.collector.run(
-                command,
-                copy.folder,
-                mounts,
-                network,
-                selection=request.selection,
-                tree=target.label,
-                time_is_up=time_is_up,
-            )
+        async with self.builds.lend(copy, request):
+            if setup and (failure := await self._run_setup(copy, setup, for_setup, target.label)):
+                (failed_setup, result), network = failure, for_setup
+            else:
+                result, tests = await self.collector.run(
+                    command,
+                    copy.folder,
+                    mounts,
+                    network,
+                    selection=request.selection,
+                    tree=target.label,
+                    time_is_up=time_is_up,
+                )
         run = await read_run(result, tests, command, copy, network, self.commands.machine)
         is_partial = bool(request.selection.only)
         return replace(run, failed_setup=failed_setup, is_partial=is_partial), result

@@ -1,5 +1,6 @@
 """The checks on HEAD as every change will meet them: offline, with the dependencies installed."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from gates.evidence import CheckRun, Reason, how_it_failed
@@ -21,6 +22,8 @@ async def preflight(job: Job, scratch: Scratch, progress: Progress, interrupt: I
 
 
 async def _preflight(job: Job, scratch: Scratch, journal: Journal) -> None:
+    # It is to try this machine as it is now.
+    job = replace(job, settings=job.settings.model_copy(update={"no_cache": True}))
     checkout = await Checkout.open(job.repo)
     span = await checkout.span(job.head, None)
     folders = await make_run_folders(checkout, scratch)

@@ -13,6 +13,8 @@ from gates.needs import is_worth_allowing
 from gates.proof.trees import Tree
 from gates.wording import code, listing
 from sandbox import Mount
+from supervisor.checks.build_reuse import BuildReuse
+from supervisor.checks.cache.run_cache import RunCache
 from supervisor.checks.preparation import Preparation
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.runner import CheckRunner
@@ -35,6 +37,7 @@ from supervisor.trees.folders import CopyFolder, StoreFolder
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import Layer, dependencies_in, first_layer, is_venv
 from supervisor.trees.store import Revision, Store
+from supervisor.trees.workspace import Workspace
 
 _MOST_CHECKS_AT_ONCE = 3
 _REFUSED = (
@@ -71,6 +74,12 @@ class Session:
     scheduler: Scheduler[FreshCopy]
     baseline: Later[list[CheckRun]]  # The checks on the base.
     background: trio.Nursery  # Its tasks are cancelled when the session ends.
+    cache: RunCache
+
+    async def open_workspace(self, folder: CopyFolder) -> Workspace:
+        """Fill the fixer's folder with the head."""
+        copy = await self.cache.make_copy(folder, None)
+        return await Workspace.on(copy, self.head, self.commands.machine.granted_paths)
 
 
 async def make_run_folders(checkout: Checkout, scratch: Scratch) -> RunFolders:
@@ -100,33 +109,41 @@ async def open_session(
     commands = Commands(machine, journal.masker, logs)
     collector = Collector(commands, scratch, ())
     on_base = CheckTarget(base, Tree.BASE.label)
+    cache = await RunCache.open(settings, machine, store, base, installed, scratch, logs)
+    if cache.dependencies:
+        journal.tell("The dependencies are an earlier run's, of today and on this base.")
+    in_checkout = Layer(dict.fromkeys(installed, checkout.root))
+    if not settings.setup and in_checkout.holds_installed_copy(checkout.root):
+        journal.note(_INSTALLED_COPY)
 
     async def copy_installed() -> Layer:
         folder, granted = scratch.folder("layer"), machine.granted_paths
-        layer = await first_layer(folder, checkout, base.commit, installed, untracked, granted)
-        if not settings.setup and layer.holds_installed_copy(checkout.root):
-            journal.note(_INSTALLED_COPY)
-        return layer
+        return await first_layer(folder, checkout, base.commit, installed, untracked, granted)
 
     async def run_baseline() -> list[CheckRun]:
         if not settings.setup:
             await scheduler.final_dependencies()  # Preparing them gives these results.
         runs = await results([scheduler.submit(CheckRequest(on_base, c)) for c in settings.checks])
         journal.record_baseline(runs)
+        cache.note_baseline(runs)
         if refused := list(filter(is_worth_allowing, machine.networks.not_needed)):
             journal.note(_REFUSED.format(listing(refused)))
         return runs
 
     async with trio.open_nursery() as background:
         preparation = Preparation(settings, commands, collector, store, scratch, on_base)
-        layer = in_background(background, copy_installed)
-        runner = CheckRunner(commands, collector, store, scratch, base, layer, preparation)
+        builds = BuildReuse(scratch)
+        runner = CheckRunner(
+            commands, collector, store, scratch, base, copy_installed, preparation, cache, builds
+        )
         scheduler = Scheduler(runner, _checks_at_once(settings), starts_early=not settings.setup)
         background.start_soon(scheduler.serve)
         background.start_soon(_note_what_is_left_out, job, checkout, journal)
         baseline = in_background(background, run_baseline)
         await trio.lowlevel.checkpoint()  # So that the baseline is queued first.
-        yield Session(store, base, head, rules, commands, logs, scheduler, baseline, background)
+        yield Session(
+            store, base, head, rules, commands, logs, scheduler, baseline, background, cache
+        )
         background.cancel_scope.cancel()
 
 

@@ -1,6 +1,5 @@
-"""A tree, a home and a read-only .git for jails to work on. Only jailed programs write its tree."""
+"""A tree, a home and a read-only .git for jails to work on. Only jailed git works on the tree."""
 
-import os
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,7 +8,8 @@ import sandbox
 from sandbox import Jail, Limits, Mount
 from supervisor.errors import RunError
 from supervisor.jails.places import OURS, SYSTEM_PATH
-from supervisor.scratch import REMOVE_SCRIPT, jail_folder
+from supervisor.scratch import REMOVE_EACH, jail_folder
+from supervisor.system_tools import joined
 from supervisor.trees import lfs
 from supervisor.trees.folders import OBJECTS, SNAPSHOTS, CopyFolder
 from supervisor.trees.git import NO_OUTSIDE_CONFIG
@@ -45,6 +45,7 @@ class Copy:
     """A work tree that follows the store's revisions, and holds a dependency layer or none."""
 
     def __init__(self, folder: CopyFolder, store: Store) -> None:
+        self.place = folder
         self.folder = folder.path
         self.root = folder.root  # Where jails see the tree.
         self.layer = Layer()
@@ -54,7 +55,7 @@ class Copy:
     async def switch(self, revision: Revision) -> None:
         """Make the tracked files those of `revision`, writing only what differs."""
         if not (self.folder / "git/HEAD").exists():
-            self._make_git_folder(revision)
+            self.make_git_folder(revision)
         await self.script(_SWITCH, revision.commit)
 
     async def take(self, layer: Layer) -> None:
@@ -68,7 +69,7 @@ class Copy:
 
     async def remove(self, paths: Iterable[str]) -> None:
         if names := joined(paths):
-            await self.script('xargs -0r sh -c "$1" remove', REMOVE_SCRIPT, stdin=names)
+            await self.script('"$@"', *REMOVE_EACH, stdin=names)
 
     async def copy_from(self, layer: Layer, paths: Iterable[str]) -> None:
         by_source: dict[Path, list[str]] = {}
@@ -115,7 +116,7 @@ class Copy:
             raise ScriptError(f"Git could not work on a copy of the tree ({said}): fix that file.")
         return bytes(out)
 
-    def _make_git_folder(self, revision: Revision) -> None:
+    def make_git_folder(self, revision: Revision) -> None:
         store, git = self.store, self.folder / "git"
         for name in ("objects", "objects/info", "refs", "info"):
             jail_folder(git / name)
@@ -136,7 +137,3 @@ class Copy:
         for name in ("info/exclude", "info/ignored"):
             (git / name).write_bytes(b"__pycache__/\n" + store.private_ignore_rules + b"\n")
         sandbox.hand_over(git / "HEAD")
-
-
-def joined(paths: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)

@@ -1,40 +1,40 @@
 """Fresh copies for checks, without copying anew.
 
 A copy is listed once, when it is made. After each use, whatever differs from that list is removed
-and written again. The list holds each file's inode and change time, which no program can set.
+and written again.
 """
 
-import mmap
+import contextlib
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import trio
-
-from supervisor.errors import RunError
-from supervisor.scratch import jail_folder
-from supervisor.system_tools import run_tool
+import sandbox
+from supervisor.scratch import jail_folder, remove
 from supervisor.trees.copy import Copy
 from supervisor.trees.folders import CopyFolder
 from supervisor.trees.layer import Layer, topmost
+from supervisor.trees.listing import Listing, list_copy, paths_in, shows_every_write
 from supervisor.trees.store import Revision, Store
 
-_LIST = (
-    "find",
-    "tree",
-    "home",
-    "-type",
-    "d",
-    "-printf",
-    r"%m %p\0",
-    "-o",
-    "-printf",
-    r"%i:%C@ %p\0",
-)
 # Git would wait for ever on a FIFO in place of the attributes. The time limit is for whatever else,
 # such as one that `find` could not reach.
 _REWRITTEN = """cd tree
 find . -name .gitattributes -type p -delete 2>/dev/null || true
 timeout 60 git -c core.fileMode=false diff -z --name-only --diff-filter=MT --ignore-submodules"""
+# A file that was written again differs from the list for good, so each refresh writes it once more.
+_MOST_WRITTEN_AGAIN = 500
+
+
+@dataclass(frozen=True)
+class UsedCopy:
+    """A copy that no run has open, with all that it takes to make it fresh again."""
+
+    folder: Path
+    listed: Listing
+    index: bytes  # Git's, as it was when the copy was listed.
+    parts: tuple[str, ...]  # Those of the layer that it held then.
 
 
 class FreshCopy(Copy):
@@ -42,8 +42,10 @@ class FreshCopy(Copy):
 
     def __init__(self, folder: CopyFolder, store: Store, base: Revision) -> None:
         super().__init__(folder, store)
-        self.revision = self._base = base
-        self._listed: frozenset[bytes] = frozenset()
+        self.revision = self.base = base
+        self.written_again: set[str] = set()  # Since it was listed, if `use` has been called.
+        self._listed: Listing = frozenset()
+        self._listed_layer: Layer | None = None  # None while no list is true of it.
         self._trusts_times = False
         self._untouched_at: Revision | None = None
         self._used = False
@@ -56,25 +58,43 @@ class FreshCopy(Copy):
         await copy.refresh(layer)
         return copy
 
+    @classmethod
+    def from_used(
+        cls, folder: CopyFolder, store: Store, base: Revision, used: UsedCopy, layer: Layer
+    ) -> "FreshCopy":
+        """Move in a copy of the same base and layer. It needs a `refresh`, as after any use."""
+        copy = cls(folder, store, base)
+        # A jail may have the tree's own folder mounted already, so that stays.
+        for path in (*used.folder.glob("tree/*"), used.folder / "home"):
+            with contextlib.suppress(OSError):  # Then it is missing, and is written anew.
+                if path.name != ".git":
+                    path.rename(copy.folder / path.relative_to(used.folder))
+        copy.make_git_folder(base)
+        (index := copy.folder / "git/base-index").write_bytes(used.index)
+        sandbox.hand_over(index)
+        copy.layer = copy._listed_layer = layer
+        copy._listed, copy._trusts_times, copy._used = used.listed, True, True
+        return copy
+
+    def as_used(self, layer: Layer) -> UsedCopy | None:
+        """For a later run, if the list is of the base with `layer`, or of the base alone."""
+        if not self._trusts_times or self._listed_layer not in (layer, Layer()):
+            return None
+        index = (self.folder / "git/base-index").read_bytes()
+        return UsedCopy(self.folder, self._listed, index, tuple(self._listed_layer.parts))
+
     async def refresh(self, layer: Layer) -> None:
         """Undo what the last command did, and hold `layer`."""
         if self._used:
-            altered, missing = await self.differences()
-            if not self._trusts_times:
-                everything = _paths(self._listed) - {"tree", "tree/.git"}
-                altered, missing = altered | everything, everything
-            await self.remove(topmost(altered))
-            await self.copy_from(self.layer, _lost_from(self.layer, missing))
-            # By the last use's index, git would remove a file of the layer that its tree tracked.
-            _link(self.folder / "git/base-index", self.folder / "git/index")
-            self._used = False
-        if layer is not self.layer:
+            await self._undo()
+        if layer != self._listed_layer or len(self.written_again) > _MOST_WRITTEN_AGAIN:
+            self._listed_layer = None
             await self.take(layer)
-            await self.switch(self._base)
+            await self.switch(self.base)
             _link(self.folder / "git/index", self.folder / "git/base-index")
-            self._untouched_at = self._base
-            self._listed = await self._list()
-            self._trusts_times = await _shows_every_write(self.folder)
+            self._listed = await list_copy(self.folder)
+            self._trusts_times = await shows_every_write(self.folder)
+            self._listed_layer, self._untouched_at, self.written_again = layer, self.base, set()
 
     async def use(self, revision: Revision) -> None:
         self._used, self.revision = True, revision
@@ -82,10 +102,20 @@ class FreshCopy(Copy):
         if revision != untouched_at:
             await self.switch(revision)
 
+    async def remove_from_layer(self, parts: Sequence[str]) -> None:
+        """Before `use`, which then writes any file of its revision that lies among them."""
+        if parts:
+            self._used, self._untouched_at = True, None
+            await self.remove(parts)
+
     async def differences(self) -> tuple[set[str], set[str]]:
         """The paths that are new or altered, and those that are no longer as listed."""
-        now = await self._list()
-        return _paths(now - self._listed), _paths(self._listed - now)
+        now = await list_copy(self.folder)
+        return paths_in(now - self._listed), paths_in(self._listed - now)
+
+    def listed_with_name(self, name: str) -> set[str]:
+        ending = os.fsencode(f"/{name}")
+        return paths_in(frozenset(entry for entry in self._listed if entry.endswith(ending)))
 
     async def rewritten(self) -> list[str]:
         """The tracked files whose content the last command changed. It may raise ScriptError."""
@@ -103,18 +133,20 @@ class FreshCopy(Copy):
                     jail_folder(folder / parent)
             os.rename(self.folder / part, folder / part)
         self.layer = Layer({p: f for p, f in self.layer.parts.items() if p not in parts})
+        self._listed_layer = None
 
-    async def _list(self) -> frozenset[bytes]:
-        """Without a jail: it only reads, follows no link, and nothing is running in the copy."""
-        (self.folder / "tree").chmod(0o755)
-        # find fails on a folder that it may not read, but lists its mode, and so it is removed.
-        done = await run_tool(*_LIST, cwd=self.folder)
-        expected = (b"Permission denied", b"'home': No such file or directory")
-        faults = [line for line in done.stderr.splitlines() if not line.endswith(expected)]
-        if faults or done.returncode not in (0, 1):
-            said = b" ".join(faults)[-300:].decode(errors="replace") or "`find` was killed"
-            raise RunError(f"A copy of the tree could not be listed ({said}): run again.")
-        return frozenset(done.stdout.split(b"\0")[:-1])
+    async def _undo(self) -> None:
+        altered, missing = await self.differences()
+        if not self._trusts_times:
+            everything = paths_in(self._listed) - {"tree", "tree/.git"}
+            altered, missing = altered | everything, everything
+        # No jail is needed: `find` followed no link to these paths, and `rm` follows none.
+        await remove(*topmost(altered - {"tree", "tree/.git"}), cwd=self.folder)
+        await self.copy_from(self.layer, _lost_from(self.layer, missing))
+        # By the last use's index, git would remove a file of the layer that its tree tracked.
+        _link(self.folder / "git/base-index", self.folder / "git/index")
+        self.written_again = missing if self._trusts_times else set()
+        self._used = False
 
 
 def _link(index: Path, name: Path) -> None:
@@ -123,29 +155,7 @@ def _link(index: Path, name: Path) -> None:
     name.hardlink_to(index)
 
 
-def _paths(entries: frozenset[bytes]) -> set[str]:
-    return {os.fsdecode(entry.partition(b" ")[2]) for entry in entries}
-
-
 def _lost_from(layer: Layer, missing: set[str]) -> list[str]:
     # A folder whose mode was changed is removed with all it holds.
     below = [part for part in layer.parts if missing.intersection(map(str, Path(part).parents))]
     return topmost([*below, *filter(layer.part_of, missing)])
-
-
-async def _shows_every_write(folder: Path) -> bool:
-    """Whether a write from now on gets a later change time than all that was listed.
-
-    That needs the file system's clock to have ticked, and tmpfs misses writes through mmap.
-    """
-    with (folder / "clock").open("w+b") as file:
-        file.write(b".")
-        file.flush()
-        listed_at = os.fstat(file.fileno()).st_ctime_ns
-        for pause in (0.005, 0.01):
-            await trio.sleep(pause)
-            with mmap.mmap(file.fileno(), 1) as memory:
-                memory[0] = memory[0] ^ 1
-            if os.fstat(file.fileno()).st_ctime_ns > listed_at:
-                return True
-    return False

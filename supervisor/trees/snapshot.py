@@ -16,9 +16,10 @@ from gates.change import Edits, Entry
 from gates.wording import code, listing
 from sandbox import Mount
 from supervisor.jails.places import OURS
+from supervisor.system_tools import joined
 from supervisor.threads import in_thread
 from supervisor.trees import diff
-from supervisor.trees.copy import COPY, Copy, joined
+from supervisor.trees.copy import COPY, Copy
 from supervisor.trees.folders import OBJECTS, SNAPSHOTS
 from supervisor.trees.store import Store
 

@@ -8,10 +8,12 @@ from pathlib import Path
 import trio
 
 from gates.change import Edits
+from supervisor.system_tools import joined
 from supervisor.threads import in_thread
 from supervisor.trees import diff
-from supervisor.trees.copy import Copy, joined
+from supervisor.trees.copy import Copy
 from supervisor.trees.folders import CopyFolder
+from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import Layer, is_dependency
 from supervisor.trees.snapshot import (
     INSTALLED_AT,
@@ -34,10 +36,9 @@ xargs -0 git ls-files -z -- | git checkout-index --force --index -z --stdin"""
 class Workspace(Copy):
     """The copy that the fixer edits. It lasts for the whole run."""
 
-    def __init__(
-        self, folder: CopyFolder, store: Store, submodules: list[str], granted: Collection[Path]
-    ) -> None:
-        super().__init__(folder, store)
+    def __init__(self, copy: FreshCopy, submodules: list[str], granted: Collection[Path]) -> None:
+        super().__init__(copy.place, copy.store)
+        self.layer = copy.layer
         # Held by whatever changes or reads the whole tree: a command, a snapshot, a new layer.
         self.lock = trio.Lock()
         self._submodules = submodules
@@ -47,10 +48,15 @@ class Workspace(Copy):
     async def open(
         cls, folder: CopyFolder, store: Store, start: Revision, granted: Collection[Path] = ()
     ) -> "Workspace":
-        """`granted` is what `mounts` names, which may be private and is never committed."""
-        submodules = await submodules_in(store.git, start.commit)
-        workspace = cls(folder, store, list(submodules), granted)
-        await workspace.switch(start)
+        return await cls.on(await FreshCopy.make(folder, store, start, Layer()), start, granted)
+
+    @classmethod
+    async def on(
+        cls, copy: FreshCopy, start: Revision, granted: Collection[Path] = ()
+    ) -> "Workspace":
+        """Take over `copy`. `granted` is what `mounts` names, which is never committed."""
+        await copy.use(start)
+        workspace = cls(copy, list(await submodules_in(copy.store.git, start.commit)), granted)
         await workspace._note_what_is_installed()
         return workspace
 

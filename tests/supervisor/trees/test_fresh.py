@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import sandbox
-from supervisor.scratch import Scratch, remove
+from supervisor.scratch import Scratch, remove_now
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.folders import CopyFolder, StoreFolder
 from supervisor.trees.fresh import FreshCopy
@@ -59,4 +59,4 @@ async def test_nothing_of_one_check_reaches_the_next(project, parent):
             await copy.use(base)
             assert contents(copy) == pristine, damage
     finally:
-        await remove(scratch.path)
+        remove_now(scratch.path)

@@ -1,0 +1,1 @@
+"""Keeps what the base gave between runs: its dependencies, its green results and clean copies."""

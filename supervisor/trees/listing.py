@@ -1,0 +1,64 @@
+"""A list of a copy's files, by which any later write to them shows.
+
+It holds each file's inode and change time, which no program can set, and each folder's mode.
+It is made without a jail: `find` only reads and follows no link, and nothing runs in the copy.
+"""
+
+import mmap
+import os
+import subprocess
+from pathlib import Path
+
+import trio
+
+from supervisor.errors import RunError
+from supervisor.system_tools import run_tool, run_tool_now
+
+Listing = frozenset[bytes]
+
+_FIND = ("find", "tree", "home", "-type", "d", "-printf", r"%m %p\0")
+_FIND_ALL = (*_FIND, "-o", "-printf", r"%i:%C@ %p\0")
+
+
+async def list_copy(folder: Path) -> Listing:
+    (folder / "tree").chmod(0o755)
+    return _entries(await run_tool(*_FIND_ALL, cwd=folder))
+
+
+def list_copy_now(folder: Path) -> Listing:
+    """For a process that has no event loop."""
+    (folder / "tree").chmod(0o755)
+    return _entries(run_tool_now(*_FIND_ALL, cwd=folder))
+
+
+def paths_in(entries: Listing) -> set[str]:
+    return {os.fsdecode(entry.partition(b" ")[2]) for entry in entries}
+
+
+async def shows_every_write(folder: Path) -> bool:
+    """Whether a write from now on gets a later change time than all that was listed.
+
+    That needs the file system's clock to have ticked, and tmpfs misses writes through mmap.
+    """
+    with (folder / "clock").open("w+b") as file:
+        file.write(b".")
+        file.flush()
+        listed_at = os.fstat(file.fileno()).st_ctime_ns
+        for pause in (0.005, 0.01):
+            await trio.sleep(pause)
+            with mmap.mmap(file.fileno(), 1) as memory:
+                memory[0] = memory[0] ^ 1
+            if os.fstat(file.fileno()).st_ctime_ns > listed_at:
+                return True
+    return False
+
+
+def _entries(done: subprocess.CompletedProcess[bytes]) -> Listing:
+    # A folder that may not be read is listed with its mode, and so shows as altered. And there is
+    # no home in a copy that has no layer, or whose layer has been given up.
+    expected = (b"Permission denied", b"'home': No such file or directory")
+    faults = [line for line in done.stderr.splitlines() if not line.endswith(expected)]
+    if faults or done.returncode not in (0, 1):
+        said = b" ".join(faults)[-300:].decode(errors="replace") or "`find` was killed"
+        raise RunError(f"A copy of the tree could not be listed ({said}): run again.")
+    return frozenset(done.stdout.split(b"\0")[:-1])

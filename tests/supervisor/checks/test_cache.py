@@ -1,0 +1,136 @@
+"""What a later run takes from an earlier one, and what it must not."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from supervisor.checks.cache import folder
+from supervisor.checks.cache.folder import Slot, evict
+from supervisor.checks.cache.key import key_of
+from supervisor.jails.etc import build_etc
+from supervisor.jails.machine import survey
+from supervisor.jails.places import HOME
+from supervisor.keys import Keys
+from supervisor.scratch import open_scratch
+from supervisor.settings import parse_settings
+from supervisor.trees.checkout import Checkout
+from supervisor.trees.folders import StoreFolder
+from supervisor.trees.store import Store
+from tests.project import CHECK, GOOD_CHANGE
+
+# Enough files for the copies to be kept too.
+SETUP = "mkdir node_modules; cd node_modules; touch $(seq 1000); echo installed >1"
+# It fails if anything of an earlier check is left, and then leaves something itself.
+LITTERS = (
+    "grep -qx installed node_modules/1 && test -e node_modules/2 -a ! -e litter -a ! -e ~/litter"
+    " && echo LITTER | tee litter ~/litter node_modules/1 >/dev/null && rm node_modules/2"
+)
+
+
+def test_a_later_run_reuses_only_what_the_base_made(any_users_project):
+    project = any_users_project
+    cache = project.home / ".cache/agent-gate"
+    project.propose(GOOD_CHANGE | {"calc.py": None})
+
+    def check(*flags):
+        """Whether `setup` ran, and whether the base's result is an earlier run's."""
+        result = project.check("--setup", SETUP, *flags, checks=[f"{LITTERS} && {CHECK}"])
+        project.wait_for_clean_up()
+        logs = [log.name for log in Path(result.record["folder"], "logs").iterdir()]
+        assert result.record["baseline"][0]["exit_code"] == 0
+        return result, tuple(any(word in name for name in logs) for word in ("mkdir", "kept-"))
+
+    result, used = check()
+    assert (result.verdict, used) == ("failed", (True, False))
+    copies = list(cache.glob("*/entry/copies/*"))
+    assert copies
+    assert not [path for path in cache.rglob("*") if path.name in ("litter", "test_add.py")]
+    assert not [path for path in cache.rglob("1") if "LITTER" in path.read_text()]
+
+    (copies[0] / "tree/node_modules/1").write_text("damaged in the cache\n")
+    kept_file = (copies[0] / "tree/node_modules/3").stat()
+    project.commit(GOOD_CHANGE)
+    result, used = check()
+    assert (result.expect("passed").record["proven"], used) == (True, (False, True))
+    assert any(os.path.samestat(kept_file, path.stat()) for path in cache.rglob("3"))
+
+    project.commit({"calc.py": None})
+    assert check("--no-cache")[1] == (True, False)
+    next(cache.glob("*/entry/layer/tree/node_modules/2")).unlink()
+    assert check()[1] == (True, False)
+
+
+def test_what_may_be_a_failed_install_is_not_kept(project):
+    project.propose(GOOD_CHANGE)
+    project.check(checks=["mkdir node_modules; false"]).expect("escalated")
+    project.wait_for_clean_up()
+    (slot,) = project.home.glob(".cache/agent-gate/*")
+    assert not (slot / "entry").exists()
+
+
+async def test_the_key_changes_with_all_that_a_command_could_see(project, monkeypatch):
+    tools, data = project.folder / "tools/bin", project.folder / "data"
+    project.write({"tools/bin/tool": "#!/bin/sh\n", "data/a/b/c/d/e/f/g": "1"}, project.folder)
+    project.write({"node_modules/a/index.js": "1"})
+    monkeypatch.setattr(os, "environ", project.env | {"PATH": f"{tools}:/usr/bin:/bin"})
+    given = {"checks": "tool", "mounts": str(data), "env": "FLAG"}
+    os.environ["FLAG"] = "1"
+
+    async def key():
+        async with open_scratch() as scratch:
+            checkout = await Checkout.open(project.path)
+            head = await checkout.commit("HEAD")
+            store = await Store.open(StoreFolder(scratch, project.path), checkout, head)
+            etc = await build_etc(scratch.folder("etc"), HOME)
+            settings = parse_settings(given)
+            machine = survey(settings, Keys(), project.path, [], scratch, etc)
+            base = await store.revision(head)
+            return await key_of(settings, machine, store, base, ["node_modules"], scratch)
+
+    keys = [await key()]
+    given["max_rounds"] = 5
+    project.write({"node_modules/.cache/x": "1", "uncommitted.py": "1"})
+    assert await key() == keys[0]
+    for number, change in enumerate(
+        [
+            lambda: project.write({"tool": "#!/bin/sh\n# 2\n"}, tools),
+            lambda: project.write({"a/b/c/d/e/f/g": "2"}, data),
+            lambda: project.write({"node_modules/a/index.js": "2"}),
+            lambda: project.write({".npmrc": "registry=https://example.invalid\n"}, project.home),
+            lambda: os.environ.update(FLAG="2"),
+            lambda: given.update(setup="true"),
+            lambda: project.git("tag", "v2"),
+            lambda: project.git("commit", "-q", "--allow-empty", "-m", "The same tree"),
+        ]
+    ):
+        change()
+        keys.append(await key())
+        assert keys[-1] not in keys[:-1], number
+
+
+def test_eviction_goes_by_age_and_size_and_spares_what_is_in_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "MOST_BYTES", 250_000)
+    slots = {}
+    for name, hours in {"new": 0, "older": 1, "oldest": 2, "in-use": 30}.items():
+        slots[name] = slot = Slot.open(tmp_path, name)
+        (slot.new_folder() / "left by a kill").write_bytes(b"x" * 100_000)
+        slot.note_size()
+        os.utime(slot.path, (time.time() - hours * 3600,) * 2)
+        if name != "in-use":
+            os.close(slot.in_use)
+        os.close(slot.pending)
+    evict(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"new", "older", "in-use"}
+    os.close(slots["in-use"].in_use)
+    monkeypatch.setattr(folder, "MOST_BYTES", 10**9)
+    evict(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"new", "older"}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's folder")
+def test_another_users_cache_is_not_used(tmp_path):
+    os.chown(tmp_path, 1, 1)
+    with pytest.raises(PermissionError):
+        Slot.open(tmp_path, "key")
