@@ -27,6 +27,15 @@ async def default_branch(git: Git) -> str | None:
     return next((name for name in _DEFAULT_BRANCHES if name in found), None)
 
 
+async def default_branch_name(git: Git) -> str:
+    """As people write it, such as `main`."""
+    listing = await git.line("for-each-ref", "--format=%(refname) %(symref)", *_DEFAULT_BRANCHES)
+    leads_to = dict(line.split(" ") for line in listing.split("\n") if line)
+    found = (leads_to[ref] or ref for ref in _DEFAULT_BRANCHES if ref in leads_to)
+    names = (re.sub("^refs/(heads|remotes/origin)/", "", ref) for ref in found)
+    return next((name for name in names if name != "HEAD"), "main")
+
+
 async def existing(git: Git, *patterns: str) -> dict[str, str]:
     """The refs that match, by full name. `rev-parse` would take a tag for a full name too."""
     listing = await git.line("for-each-ref", "--format=%(refname) %(objectname)", "--", *patterns)

@@ -45,22 +45,18 @@ class Store:
 
     @classmethod
     async def open(
-        cls, folder: StoreFolder, checkout: Checkout, commit: str, *others: str
+        cls, folder: StoreFolder, checkout: Checkout, head: str, target: str | None = None
     ) -> "Store":
         """Take these commits, their history and tags. Stashes and other branches stay private."""
         path = folder.path
         (path / "HEAD").write_text("ref: refs/heads/none\n")
         (path / "config").write_text(git_config(checkout.object_format, "bare = true"))
-        merged = await checkout.git.line(
-            "for-each-ref", f"--merged={commit}", "--format=%(objectname) %(refname)", "refs/tags"
-        )
-        listed = (line.partition(" refs/tags/") for line in merged.split("\n") if line)
-        tags = {name: target for target, _, name in listed if not refs.reads_as_a_branch(name)}
-        lines = (f"{target} refs/tags/{name}\n" for name, target in tags.items())
+        shown = await _refs_for_jails(checkout, head, target or head)
+        lines = (f"{commit} {name}\n" for name, commit in sorted(shown.items()))
         (path / "packed-refs").write_bytes(os.fsencode("".join(lines)))
         if (shallow := checkout.common_dir / "shallow").exists():
             shutil.copyfile(shallow, path / "shallow")
-        await _pack_history(checkout, path, [commit, *others, *tags.values()])
+        await _pack_history(checkout, path, [head, *shown.values()])
         ignore_rules = await checkout.private_ignore_rules()
         return cls(folder, checkout, ignore_rules, await lfs.is_used(checkout))
 
@@ -117,6 +113,24 @@ class Store:
         wanted = f"{commit}\n^{known}\n".encode()
         options = ("--revs", "--quiet", "--stdout", "--window=0", "--compression=1")
         return await self.git("pack-objects", *options, stdin=wanted)
+
+
+async def _refs_for_jails(checkout: Checkout, head: str, target: str) -> dict[str, str]:
+    """The tags that lead to `head`, and the default branch, which checks compare the change with.
+
+    That branch is put at `target`, whatever the user's own has, since the change is gated there.
+    """
+    default = await refs.default_branch_name(checkout.git)
+    branches = (f"heads/{default}", f"remotes/origin/{default}", "remotes/origin/HEAD")
+    merged = await checkout.git.line(
+        "for-each-ref", f"--merged={head}", "--format=%(objectname) %(refname)", "refs/tags"
+    )
+    tags = (line.partition(" refs/tags/") for line in merged.split("\n") if line)
+    return {f"refs/{name}": target for name in branches} | {
+        f"refs/tags/{name}": tagged
+        for tagged, _, name in tags
+        if name != default and not refs.reads_as_a_branch(name)
+    }
 
 
 async def _pack_history(checkout: Checkout, store: Path, tips: list[str]) -> None:

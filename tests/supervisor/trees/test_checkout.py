@@ -164,9 +164,14 @@ async def test_a_partial_clone_is_completed_or_named(project, fork, kind):
     assert await store.read(fork[2], ["b"]) == {"b": b"2"}
 
 
-async def test_jails_get_no_tag_that_reads_as_a_branch(project, fork):
-    for name in ("v1", "main", "origin/main"):
+async def test_jails_get_the_default_branch_and_no_tag_that_reads_as_a_branch(project, fork):
+    base, first, head = fork
+    project.git("update-ref", "refs/remotes/origin/next", first)
+    project.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/next")
+    for name in ("v1", "main", "next", "origin/next"):
         project.git("tag", name)
     checkout = await Checkout.open(project.path)
-    store = await Store.open(StoreFolder(Scratch(project.tmp), project.path), checkout, fork[2])
+    store = await Store.open(StoreFolder(Scratch(project.tmp), project.path), checkout, head, base)
     assert await store.git.line("tag") == "v1"
+    for name in ("next", "origin/next", "origin"):
+        assert await store.git.line("rev-parse", name) == base
