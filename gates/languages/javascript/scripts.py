@@ -27,6 +27,8 @@ _NO_TEST = re.compile(
 )
 _WATCH = re.compile(r" --watch(All)?(=true)?(?!\S)|(?<=vitest) (watch|dev|--ui)(?!\S)")
 _SHORT_WATCH = re.compile(r"\b(mocha|ava|vitest|tap)\b.* -w(?!\S)|\b(nodemon|onchange|chokidar)\b")
+# A run that rewrites its snapshots agrees with any change. Mocha's -u is something else.
+_REWRITES = re.compile(r"^(?!.*mocha).* (-u|--update(Snapshot|-snapshots)?)(?!\S)")
 _ONLINE = re.compile(r"\b(audit|aud|coveralls|codecov|snyk|nsp|docker|saucelabs|airtap|zuul)\b")
 _CALL = re.compile(
     r"\b(?:npm|pnpm|yarn|bun|node)(?: +(?:run(?:-script)?|--run|-s|--silent))* +(\S+)"
@@ -73,9 +75,7 @@ def scripts_with_tests(scripts: Mapping[str, str]) -> list[Script]:
     others = sorted(n for n in scripts if re.match(r"(tests?|spec|jest|mocha|vitest)\b", n))
     names = [name for name in dict.fromkeys([*_USUAL_NAMES, *others]) if name in scripts]
     found = (Script(n, scripts[n], tuple(_steps(n, scripts, set()))) for n in names[:50])
-    # One that rewrites its snapshots agrees with any change.
-    rewrites = re.compile(r" (-u|--update(Snapshot|-snapshots)?)(?!\S)")
-    return [s for s in found if s.test_steps and not any(map(rewrites.search, s.test_steps))]
+    return [s for s in found if s.test_steps and not any(map(_REWRITES.search, s.test_steps))]
 
 
 def _steps(name: str, scripts: Mapping[str, str], seen: set[str]) -> list[str]:

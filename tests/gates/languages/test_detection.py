@@ -168,6 +168,7 @@ def test_the_check_fits_the_users_own_setup(setup, python):
     [
         ({"test": "xo && ava"}, "npm test"),
         ({"test": "node --test"}, "npm test"),
+        ({"test": "mocha -u exports"}, "npm test"),
         ({"test": "node test/a.js"}, "npm test"),
         ({"test": "run-s check:*", "check:a": "mocha"}, "npm test"),
         ({"test": "eslint test", "test:unit": "jest"}, "npm run test:unit"),
