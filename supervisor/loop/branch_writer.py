@@ -21,6 +21,7 @@ from supervisor.trees import lfs
 from supervisor.trees.bundle import write_bundle
 from supervisor.trees.checkout import branch_name_for
 from supervisor.trees.diff import changed_entries
+from supervisor.trees.earlier_runs import TRAILER
 from supervisor.trees.git import GitError
 from supervisor.trees.snapshot import SnapshotLimits
 from supervisor.trees.store import Revision, Store
@@ -195,4 +196,4 @@ class BranchWriter:
     def _message(self, number: int) -> str:
         # Without #, @, brackets, slashes and dashes it can't close, mention or skip anything.
         words = re.findall(r"[\w.,'()]+", self._title)
-        return f"Round {number}: {' '.join(words)}"[:72].strip()
+        return f"Round {number}: {' '.join(words)}"[:72].strip() + f"\n\n{TRAILER}"

@@ -1,9 +1,9 @@
 """Finds the base of an earlier run whose commits nobody has accepted yet.
 
 Such commits may have failed their gate, so a run that starts on them must not trust them. Their
-author gives them away, whatever their branch is called now. Anyone can put that author on a commit,
-though, so nothing in a commit chooses the base. It comes from this clone's own reflog or, failing
-that, from the history of a long-lived branch.
+author or their last line gives them away, whatever their branch is called now. Anyone can put those
+on a commit, though, so nothing in a commit chooses the base. It comes from this clone's own reflog
+or, failing that, from the history of a long-lived branch.
 """
 
 import re
@@ -13,9 +13,11 @@ from supervisor.trees import refs
 from supervisor.trees.git import Git
 
 AUTHOR = "agent-gate <agent-gate@noreply.invalid>"
+TRAILER = "Written-by: agent-gate"  # A commit that GitHub signs for us gets another author.
 
 # A commit on one of these has been accepted by a person.
 _LONG_LIVED = ("main", "master", "trunk", "develop", "development", "dev")
+_PLAIN = ("--no-show-signature", "--encoding=UTF-8")  # Whatever the user has configured.
 _ORIGIN = "refs/remotes/origin/"
 # Version 0.1.0 wrote the first word alone, and always gated against the commit's parent.
 _REFLOG_ENTRY = re.compile(r"^(\w+) agent-gate(?:: gated against (\w+))?$", re.MULTILINE)
@@ -31,10 +33,12 @@ async def trusted_base(git: Git, head: str) -> str:
     if head in accepted:
         return head
     # First parents only: merging a run's branch into another is a person's decision too.
-    options = ("--first-parent", "--parents", "--fixed-strings", f"--author={AUTHOR}")
-    if not (ours := await git.line("rev-list", *options, head, "--not", *accepted, "--")):
+    options = ("--first-parent", "--no-mailmap", "--format=%H %P%n%an <%ae>%n%(trailers:only)")
+    commits = await git.fields("log", "-z", *_PLAIN, *options, head, "--not", *accepted, "--")
+    lines = (commit.split("\n") for commit in commits)
+    if not (ours := [ids for ids, author, *rest in lines if author == AUTHOR or TRAILER in rest]):
         return head
-    oldest, *parents = ours.rpartition("\n")[2].split()
+    oldest, *parents = ours[-1].split()
     parting = await git.maybe("merge-base", head, *accepted) if accepted else None
     recorded = await _recorded_base(git, oldest, parents[0]) if parents else None
     # The long-lived branch may have been merged in since, and is no part of the change.
@@ -62,7 +66,7 @@ async def _long_lived_tips(git: Git) -> list[str]:
 
 async def _recorded_base(git: Git, commit: str, parent: str) -> str | None:
     """What `commit` was gated against, if a run in this clone made it."""
-    options = ("--walk-reflogs", "--branches", "--no-show-signature", "--format=%H %gs")
+    options = ("--walk-reflogs", "--branches", *_PLAIN, "--format=%H %gs")
     entries = dict(_REFLOG_ENTRY.findall(await git.line("log", *options, "--")))
     return entries[commit] or parent if commit in entries else None
 

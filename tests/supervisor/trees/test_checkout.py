@@ -5,7 +5,7 @@ import pytest
 from supervisor.errors import RunError
 from supervisor.scratch import Scratch
 from supervisor.trees.checkout import Checkout, Span
-from supervisor.trees.earlier_runs import AUTHOR
+from supervisor.trees.earlier_runs import AUTHOR, TRAILER
 from supervisor.trees.folders import StoreFolder
 from supervisor.trees.git import Git, GitError, TooMuchOutputError
 from supervisor.trees.store import Store
@@ -123,6 +123,11 @@ async def test_merged_work_is_trusted_and_a_merged_main_is_no_part_of_the_change
     project.git("branch", "-f", "main")
     mine = project.commit({"mine": "1"})
     assert await base_of_a_run(project) == mine
+
+
+async def test_a_commit_that_github_signed_for_a_run_is_known_by_its_last_line(project, fork):
+    project.git("commit", "-q", "--allow-empty", "-m", "Round 1", "-m", TRAILER)
+    assert await base_of_a_run(project) == fork[0]
 
 
 async def test_a_forged_commit_cannot_choose_the_base(project, fork):
