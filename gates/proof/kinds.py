@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from enum import Enum
 
+from gates import default_paths
 from gates.change import FILE_MODE, Change, FileChange
+from gates.globs import matches
 from gates.harness import shadows_a_module
 from gates.languages import syntax
 from gates.policy import Kind, Policy
@@ -17,6 +19,7 @@ class FileKind(Enum):
     UNLISTED_TEST = "test", "it holds tests or their data, and no source file names it"
     DOCTEST_PAGE = "test", "it is edited near a `>>>` example"
     HARNESS = "harness", "a check names it, or its name is that of a tool's settings"
+    CI_SETTINGS = "harness", "it is among the paths that are protected by default"
     SHADOWING_MODULE = "harness", "it is new, and has the name of one of Python's modules"
     TEST_HELPER = "harness", "only old tests import it"
     DOCS = "docs", "its name is that of a document"
@@ -61,6 +64,8 @@ def _by_content(file: FileChange, by_name: FileKind, unlisted_tests: Collection[
     is_link_or_program = file.new is not None and file.new.mode != FILE_MODE
     if by_name is not FileKind.SOURCE and not (by_name is FileKind.DOCS and is_link_or_program):
         return by_name
+    if matches(file.path, default_paths.PROTECTED):
+        return FileKind.CI_SETTINGS
     if file.paths[0] in unlisted_tests:
         return FileKind.UNLISTED_TEST
     if file.old is None or file.old.path != file.path:

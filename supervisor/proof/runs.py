@@ -15,6 +15,8 @@ from supervisor.checks.scheduler import PendingCheck, Scheduler
 
 # A hang is the likely bug on these, so it must not cost `check_timeout_minutes`.
 _MAY_HANG = (Tree.NEW_TESTS_ON_BASE, Tree.SOURCES_EMPTIED)
+# No repeat has this number, and like a first attempt it is searched for rewritten files.
+_RENEWAL = 0
 
 
 class ProofRuns:
@@ -48,6 +50,12 @@ class ProofRuns:
         run = await self._submit(request, check).result()
         check.repeats.setdefault(tree, []).append(run)
         return run
+
+    async def renew_baseline(self, check: Observed) -> None:
+        """Replace a baseline that was kept from an earlier run, before an objection rests on it."""
+        if check.runs[Tree.BASE].kept:
+            request = replace(self._request(check, Tree.BASE), attempt=_RENEWAL)
+            check.runs[Tree.BASE] = await self._submit(request, check).result()
 
     def start_on(
         self, target: CheckTarget, check: Observed, only: Sequence[NamedResult]
