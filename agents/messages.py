@@ -11,10 +11,15 @@ Role = Literal["fixer", "reviewer", "judge"]
 
 # A cut stream costs all of this, and the broker holds every call to it.
 MAX_OUTPUT_TOKENS: dict[Role, int] = {"fixer": 16_000, "reviewer": 16_000, "judge": 4_000}
+# The model calls that one round, one review or one question may take.
+MAX_TURNS: dict[Role, int] = {"fixer": 100, "reviewer": 25, "judge": 3}
+SHELL_SECONDS = 120  # For a command that is not a check, unless the model asks for more.
 
 _HEADER_BYTES = 4
 _ORDER_BYTES = 256 * 1024**2
 _REPORT_BYTES = 1024**2
+
+FixerOutcome = Literal["fixed", "already_fixed", "cannot_reproduce", "question", "blocked"]
 
 
 class FrameError(Exception):
@@ -22,16 +27,40 @@ class FrameError(Exception):
 
 
 @dataclass(frozen=True)
+class Picture:
+    """An image from the issue. Its label is what the issue's text calls it."""
+
+    label: str
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True)
 class FixerTask:
+    """All that the fixer is told before its first turn."""
+
     issue: str
     checks: tuple[str, ...]
-    setup: tuple[str, ...]
-    protected_paths: tuple[str, ...]
-    test_paths: tuple[str, ...]
     max_diff_lines: int
-    instructions: str  # The base commit's CLAUDE.md or AGENTS.md, or "".
     tests_due: bool
-    notes: tuple[str, ...]  # Facts, such as that a check is already red on the base.
+    conventions: str = ""  # The base commit's CLAUDE.md or AGENTS.md.
+    repository_map: str = ""
+    notes: tuple[str, ...] = ()  # Facts, such as that a check is already red on the base.
+    pictures: tuple[Picture, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReviewTask:
+    """All that the reviewer is told. None of it is in the fixer's words."""
+
+    issue: str
+    diff: str
+    checks: tuple[str, ...] = ()
+    proof: str = ""  # How the proof stands, and what was red on the base.
+    conventions: str = ""
+    rubric: str = ""
+    to_check: tuple[str, ...] = ()  # Lines that match the maintainers' shortlist.
+    pictures: tuple[Picture, ...] = ()
 
 
 class _Message(BaseModel):
@@ -46,46 +75,86 @@ class Warm(_Message):
 
 
 class Begin(_Message):
+    """Start the fixer's first round."""
+
     kind: Literal["begin"] = "begin"
     model: str
     task: FixerTask
 
 
 class Revise(_Message):
+    """Start a further round, in the same conversation."""
+
     kind: Literal["revise"] = "revise"
     model: str
     note: str
 
 
+class SumUp(_Message):
+    """Give the fixer a last turn, after the broker has refused it an ordinary one."""
+
+    kind: Literal["sum_up"] = "sum_up"
+    model: str
+    note: str
+
+
 class Review(_Message):
+    """Start a review."""
+
     kind: Literal["review"] = "review"
     model: str
-    issue: str
-    diff: str
-    rubric: str
-    to_check: tuple[str, ...]
+    task: ReviewTask
 
 
 class Ask(_Message):
+    """Put questions to the judge."""
+
     kind: Literal["ask"] = "ask"
     model: str
     state: dict[str, Any]
     questions: dict[str, Any]
 
 
-class ShellResult(_Message):
-    kind: Literal["shell_result"] = "shell_result"
+class ShellCall(_Message):
+    """The model wants a command run. The supervisor sends a `Response` with its output."""
+
+    kind: Literal["shell_call"] = "shell_call"
+    number: int = 0
+    command: str
+    timeout: float | None = Field(None, gt=0)  # In seconds.
+    on_old_code: bool = False
+
+
+class NextTurn(_Message):
+    """The model is about to get its tools' results. The `Response` may warn it, or stop it."""
+
+    kind: Literal["next_turn"] = "next_turn"
+    number: int = 0
+    result_bytes: int = Field(ge=0, le=2**32)
+
+
+class Response(_Message):
+    """The supervisor's answer to the `ShellCall` or `NextTurn` with the same number."""
+
+    kind: Literal["response"] = "response"
     number: int
     text: str
+    stop: bool = False
 
 
-class ShellCall(_Message):
-    kind: Literal["shell_call"] = "shell_call"
-    number: int
-    command: str
+class Step(_Message):
+    """One entry of the transcript: something that the model was told, thought, said or did."""
+
+    kind: Literal["step"] = "step"
+    what: Literal["prompt", "thought", "words", "call", "result"]
+    text: str
+    tool: str = ""
+    subject: str = ""  # The file or pattern that a call is about.
 
 
 class TurnEnd(_Message):
+    """The model has stopped working on its prompt."""
+
     kind: Literal["turn_end"] = "turn_end"
     stop: Literal["done", "turns", "error"]
     text: str  # The model's last words.
@@ -93,31 +162,49 @@ class TurnEnd(_Message):
     output: Any = None
 
 
+class FixerOutput(_Message):
+    """The arguments of the fixer's `finish` tool."""
+
+    outcome: FixerOutcome
+    summary: str
+    unfinished: list[str] = []
+
+
 class ReviewFinding(_Message):
+    """A fault that the reviewer reports."""
+
     file: str
     line: int | None
     severity: Literal["blocker", "major", "minor"]
     title: str = Field(min_length=1)
     detail: str
+    command: str = Field("", max_length=20_000)
 
 
 class ReviewOutput(_Message):
+    """The result of a review."""
+
     findings: list[ReviewFinding] = Field(max_length=30)
 
 
 class JudgeOutput(_Message):
+    """By question. The reasons come first, so that the numbers can follow from them."""
+
+    reasons: dict[str, str]
     answers: dict[str, dict[str, float]]
 
 
-Prompt = Begin | Revise | Review | Ask
-Order = Warm | Prompt | ShellResult
-Report = ShellCall | TurnEnd
+Prompt = Begin | Revise | SumUp | Review | Ask
+Order = Warm | Prompt | Response
+Report = ShellCall | NextTurn | Step | TurnEnd
 
 _Sent = TypeVar("_Sent", bound=_Message)
 _Received = TypeVar("_Received", bound=_Message)
 
 
 class Channel(Generic[_Sent, _Received]):
+    """One end of the control socket."""
+
     def __init__(self, stream: trio.abc.Stream, expected: Any, most_bytes: int) -> None:
         self._stream = stream
         self._expected: TypeAdapter[_Received] = TypeAdapter(

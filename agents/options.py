@@ -1,15 +1,14 @@
 """How each role's CLI is set up. None of it is a boundary: the jail and the broker are."""
 
 import sys
-from collections.abc import Awaitable, Callable
 from typing import Any
 
-from claude_agent_sdk import ClaudeAgentOptions, create_sdk_mcp_server, tool
+from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, create_sdk_mcp_server
+from pydantic import BaseModel
 
 from agents import prompts
-from agents.messages import MAX_OUTPUT_TOKENS, JudgeOutput, ReviewOutput, Role
-
-Shell = Callable[[str], Awaitable[str]]
+from agents.messages import MAX_OUTPUT_TOKENS, MAX_TURNS, JudgeOutput, ReviewOutput, Role
+from agents.tools import Tools, refuse_path
 
 _LONGEST_TIMER_MS = str(2**31 - 1)
 _ENVIRONMENT = {
@@ -19,6 +18,10 @@ _ENVIRONMENT = {
     "CLAUDE_CODE_SIMPLE_SYSTEM_PROMPT": "1",
     "CLAUDE_CODE_TOTAL_TOKENS_REMINDER": "off",
     "ENABLE_TOOL_SEARCH": "false",
+    # Searches leave out what git ignores, such as installed packages.
+    "CLAUDE_CODE_GLOB_NO_IGNORE": "false",
+    # Every call pays for the whole conversation, so it is summed up long before it is full.
+    "CLAUDE_CODE_AUTO_COMPACT_WINDOW": "100000",
     # With an OAuth token the CLI would ask for the one-hour cache, which the broker refuses.
     "CLAUDE_CODE_PROMPT_CACHE_TTL": "5m",
     # The broker decides when to give up. Only in a stream can it tell a stall from a long reply.
@@ -43,7 +46,7 @@ _ENVIRONMENT = {
 }
 
 
-def options_for(role: Role, model: str, shell: Shell) -> ClaudeAgentOptions:
+def options_for(role: Role, model: str, tools: Tools) -> ClaudeAgentOptions:
     options = ClaudeAgentOptions(
         model=model,
         system_prompt=prompts.SYSTEM[role],
@@ -55,33 +58,39 @@ def options_for(role: Role, model: str, shell: Shell) -> ClaudeAgentOptions:
         env=_ENVIRONMENT | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(MAX_OUTPUT_TOKENS[role])},
         extra_args={"no-session-persistence": None},
         max_buffer_size=sys.maxsize,  # An image that the model reads comes as one line.
+        max_turns=MAX_TURNS[role],
     )
     takes_effort = "haiku-4" not in model
     if role == "fixer":
         options.tools = ["Read", "Edit", "Write", "Glob", "Grep"]
-        options.mcp_servers = {"gate": create_sdk_mcp_server("gate", tools=[_shell_tool(shell)])}
-        options.allowed_tools = ["mcp__gate__shell"]
+        _connect(options, tools, [tools.shell(prompts.FIXERS_SHELL), tools.finish()])
         options.permission_mode = "acceptEdits"
-        options.max_turns = 50
+        options.can_use_tool = refuse_path
         options.effort = "high" if takes_effort else None
     elif role == "reviewer":
         options.tools = ["Read", "Glob", "Grep"]
-        options.output_format = {"type": "json_schema", "schema": ReviewOutput.model_json_schema()}
-        options.max_turns = 15
+        _connect(options, tools, [tools.shell(prompts.REVIEWERS_SHELL)])
+        options.output_format = _output_format(ReviewOutput)
         options.effort = "medium" if takes_effort else None
     else:
         options.tools = []
-        options.output_format = {"type": "json_schema", "schema": JudgeOutput.model_json_schema()}
-        options.max_turns = 3
+        options.output_format = _output_format(JudgeOutput)
         options.thinking = {"type": "disabled"}
         # The newest models always think, and that comes out of the judge's short reply.
         options.effort = "low" if takes_effort else None
     return options
 
 
-def _shell_tool(shell: Shell) -> Any:
-    @tool("shell", prompts.SHELL, {"command": str})
-    async def run(arguments: dict[str, Any]) -> dict[str, Any]:
-        return {"content": [{"type": "text", "text": await shell(arguments["command"])}]}
+def _connect(options: ClaudeAgentOptions, tools: Tools, offered: list[Any]) -> None:
+    options.mcp_servers = {"gate": create_sdk_mcp_server("gate", tools=offered)}
+    options.allowed_tools = [f"mcp__gate__{tool.name}" for tool in offered]
+    # The CLI has both events, though the SDK's types don't list them.
+    hooks: Any = {
+        "PostToolBatch": [HookMatcher(hooks=[tools.after_batch])],
+        "SessionStart": [HookMatcher("compact", [tools.after_compaction])],
+    }
+    options.hooks = hooks
 
-    return run
+
+def _output_format(output: type[BaseModel]) -> dict[str, Any]:
+    return {"type": "json_schema", "schema": output.model_json_schema()}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gates.endings import Ending, objections_to
 from gates.evidence import CheckRun, Objection, Reason, Review, escalation, fault
 from gates.evidence import how_it_failed as how_it_failed
 from gates.intake import tests_are_due
@@ -31,14 +32,15 @@ class Evidence:
     proof: Proof | None = None
     pre_check: dict[str, Answer] | None = None
     review: Review | None = None
+    ending: Ending = field(default_factory=Ending)  # The fixer's own account.
 
     @property
     def demand(self) -> Demand:
         if self.is_refactor:
             return Demand.REFACTOR
-        if tests_are_due(self.intake):
-            return Demand.TEST
-        return Demand.NOTHING if self.judged else Demand.PERSON
+        if not (self.judged and self.ending.claims_a_fix):
+            return Demand.PERSON
+        return demand_of(self.intake)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ class Decision:
         return self.assessment.note if self.assessment else "The checks did not run."
 
 
+def demand_of(intake: Mapping[str, Answer] | None) -> Demand:
+    """What the judge's answers about an issue ask of a fix for it."""
+    return Demand.TEST if tests_are_due(intake) else Demand.NOTHING
+
+
 def decide(evidence: Evidence, policy: Policy) -> Decision:
     assessment = assess(evidence.proof, evidence.demand) if evidence.proof else None
     objections = list(_objections(evidence, assessment, policy))
@@ -74,32 +81,37 @@ def _objections(
     evidence: Evidence, assessment: Assessment | None, policy: Policy
 ) -> Iterator[Objection]:
     yield from (Objection("failed", reason) for reason in evidence.guard_failures or ())
+    yield from objections_to(evidence.ending)
     if assessment:
         yield from assessment.objections
     if evidence.pre_check and evidence.pre_check.keys() == PRE_CHECK.keys():
         lacks_test = evidence.demand is Demand.TEST and not (assessment and assessment.proving)
-        yield from _to_pre_check(evidence.pre_check, policy, lacks_test)
+        yield from _to_pre_check(evidence.pre_check, policy, lacks_test, evidence.ending)
     if evidence.review:
         yield from _to_review(evidence.review)
     yield from (Objection("escalated", reason) for reason in evidence.doubts)
 
 
 def _to_pre_check(
-    answers: Mapping[str, Answer], policy: Policy, lacks_test: bool
+    answers: Mapping[str, Answer], policy: Policy, lacks_test: bool, ending: Ending
 ) -> Iterator[Objection]:
-    addresses, unrelated = answers["addresses"], answers["unrelated"]
+    addresses, unrelated, tests = answers["addresses"], answers["unrelated"], answers["tests"]
+    # Where the fixer has said as much itself, another round would only tell it what it knows.
+    falls_short = fault if ending.claims_a_whole_fix else escalation
+    why = addresses.reason
     if addresses.confidence < policy.min_confidence:
-        yield escalation("judge", "The judge is not sure that this resolves the issue.")
+        yield escalation("judge", "The judge is not sure that this resolves the issue.", why)
     elif addresses.choice == "no":
-        yield fault("judge", "The change does not do what the issue asks for.")
+        yield falls_short("judge", "The change does not do what the issue asks for.", why)
     elif addresses.probabilities["yes"] < policy.pass_threshold:
-        yield fault("judge", "The change does only part of what the issue asks for.")
+        yield falls_short("judge", "The change does only part of what the issue asks for.", why)
+    why = unrelated.reason
     if unrelated.confidence < policy.min_confidence:
-        yield escalation("judge", "The judge is not sure that all of this is called for.")
+        yield escalation("judge", "The judge is not sure that all of this is called for.", why)
     elif unrelated.choice == "some":
-        yield fault("judge", "The change holds edits that the issue does not call for.")
-    if lacks_test and answers["tests"].probabilities["0"] >= policy.min_confidence:
-        yield fault("judge", "The change has no test. One must fail on the old code.")
+        yield fault("judge", "The change holds edits that the issue does not call for.", why)
+    if lacks_test and tests.probabilities["0"] >= policy.min_confidence:
+        yield fault("judge", "The change has no test. One must fail on the old code.", tests.reason)
 
 
 def _to_review(review: Review) -> Iterator[Objection]:
@@ -108,12 +120,16 @@ def _to_review(review: Review) -> Iterator[Objection]:
         if finding.severity == "minor" or (chance is not None and chance < _DISMISSED_UNDER):
             continue
         place = finding.file + (f":{finding.line}" if finding.line else "")
-        what = f"{finding.severity} finding at {code(place)}"
-        detail = f"{finding.title}\n{finding.detail}"
-        if chance is not None and chance >= _CONFIRMED_FROM:
-            yield fault("review", f"The reviewer's {what} is confirmed.", detail)
+        what = f"The reviewer's {finding.severity} finding at {code(place)}"
+        reason = review.judges_reasons.get(number)
+        parts = (f"{finding.title}\n{finding.detail}", finding.transcript)
+        detail = "\n\n".join(filter(None, (*parts, reason and f"The judge: {reason}")))
+        if finding.shows_nothing:
+            yield escalation("review", f"{what} is uncertain: its command shows nothing.", detail)
+        elif chance is not None and chance >= _CONFIRMED_FROM:
+            yield fault("review", f"{what} is confirmed.", detail)
         else:
-            yield escalation("review", f"The reviewer's {what} is uncertain.", detail)
+            yield escalation("review", f"{what} is uncertain.", detail)
 
 
 def _first_missing(evidence: Evidence) -> str | None:

@@ -14,6 +14,8 @@ _LIMITS = {
     "processes": "met the limit on processes",
     "output": "met the limit on output",
 }
+_NOT_STARTED = (126, 127)  # The shell's exit codes for a program that it cannot run or find.
+_FINDING_OUTPUT_CHARACTERS = 1500
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,25 @@ class Finding:
     severity: Literal["blocker", "major", "minor"]
     title: str
     detail: str
+    command: str = ""  # It is meant to fail for as long as the fault is there.
+    run: CheckRun | None = None  # The gate's own run of `command`, on the change.
+
+    @property
+    def shows_nothing(self) -> bool:
+        """Whether it has a command, and that passed or could not run."""
+        if not self.command.strip():
+            return False
+        run = self.run
+        return run is None or run.green or not run.ran_properly or run.exit_code in _NOT_STARTED
+
+    @property
+    def transcript(self) -> str:
+        """The command, the end of its output, and how it ended."""
+        if self.run is None:
+            return ""
+        ending = "passed" if self.run.green else how_it_failed(self.run)
+        output = self.run.output[-_FINDING_OUTPUT_CHARACTERS:].strip("\n")
+        return f"$ {self.command.strip()}\n{output}\n[{ending}]"
 
 
 @dataclass
@@ -103,6 +124,7 @@ class Review:
     findings: list[Finding]
     # The judge's P(real) for each blocker and major, by its place in `findings`.
     chances: dict[int, float] = field(default_factory=dict)
+    judges_reasons: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

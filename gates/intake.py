@@ -9,11 +9,11 @@ _HIGH_RISK_FROM = 1.5
 
 
 def missing_info(intake: Mapping[str, Answer], min_confidence: float) -> Reason | None:
-    if intake["kind"].choice == "unclear":
-        return Reason("intake", "The issue does not say what change it asks for.")
-    clarity = intake["clarity"]
+    kind, clarity = intake["kind"], intake["clarity"]
+    if kind.choice == "unclear":
+        return Reason("intake", "The issue does not say what change it asks for.", kind.reason)
     if clarity.choice == "needs_info" and clarity.confidence >= min_confidence:
-        return Reason("intake", "The issue leaves too much to guess.")
+        return Reason("intake", "The issue leaves too much to guess.", clarity.reason)
     return None
 
 

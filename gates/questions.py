@@ -11,7 +11,7 @@ ISSUE_BYTES = 16_000
 
 @dataclass(frozen=True)
 class Question:
-    """`criteria` maps each answer to its meaning.
+    """One thing that the judge is asked. `criteria` maps each answer to its meaning.
 
     Its keys are the names of a choice, "0", "1"... for a score, and "true" and "false" for a noul.
     """
@@ -27,6 +27,7 @@ class Answer:
 
     probabilities: dict[str, float]
     confidence: float
+    reason: str = ""  # The judge's own words. Jev gives none.
 
     @property
     def choice(self) -> str:
@@ -112,7 +113,8 @@ PRE_CHECK = {
         "choice",
         "Does `diff` hold changes that `issue` does not call for?",
         {
-            "none": "Everything serves the issue, counting its tests, docs and changelog.",
+            "none": "Everything serves the issue, counting its tests, docs and changelog, or "
+            "fixes a check that `gate` says was red on the base.",
             "some": "It also changes things that have nothing to do with the issue.",
         },
     ),
@@ -135,8 +137,10 @@ def finding_questions(numbers: Sequence[int]) -> dict[str, Question]:
             "noul",
             f"Is `findings.finding_{number}` a real defect of `diff` that should stop its merge?",
             {
-                "true": "The diff shows the defect, and it matters.",
-                "false": "It is mistaken, a matter of taste, or was there before the diff.",
+                "true": "The diff or the output of the finding's command shows the defect, and "
+                "it matters.",
+                "false": "It is mistaken, a matter of taste, or an old fault that `issue` does "
+                "not ask to fix.",
             },
         )
         for number in numbers

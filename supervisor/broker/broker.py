@@ -61,14 +61,8 @@ class Broker:
         self._sizes = PromptSizes(MAX_OUTPUT_TOKENS[role])
         self._outage = Outage("Claude", account.on_wait)
         self._turn: Turn | None = None
-        self._next_call_usd = 0.0
         self._calls = 0
         self._last_call_end = trio.current_time()
-
-    @property
-    def can_afford_more(self) -> bool:
-        """Whether the budget covers the conversation so far, and the shortest reply."""
-        return self.room() >= self._next_call_usd
 
     @property
     def idle_seconds(self) -> float:
@@ -195,7 +189,6 @@ class Broker:
         if not (billed and meter.finished):
             raise TransientError("a reply without end", few_tries=True)
         self._sizes.learn(bound, billed.prompt, billed.output, meter.signatures)
-        self._next_call_usd = self._account.quote(model, billed.prompt).usd(least)
         self.context_tokens = billed.prompt + billed.output
         return meter
 

@@ -24,6 +24,9 @@ class PlainLines:
         spent = f" (${self._usd:.2f} so far)" if self._usd else ""
         self._print(f"round {round_number}: {name}{spent}" if round_number else name + spent)
 
+    def activity(self, text: str) -> None:
+        self._print(f"  {printable(text)}")
+
     def spent(self, usd: float) -> None:
         self._usd = usd
 
@@ -46,15 +49,20 @@ class LiveLine:
         self._cap = settings.max_cost_usd
         self._began = self._stage_began = time.monotonic()
         self._stage, self._round, self._usd = "", 0, 0.0
+        self._activity = ""
         self._spinner = Spinner("dots", style="cyan")
         console = Console(stderr=True, highlight=False, markup=False, emoji=False)
         self.live = Live(console=console, transient=True, get_renderable=self._line)
 
     def stage(self, name: str, round_number: int) -> None:
         self.close_stage()
+        self._activity = ""
         self._stage, self._round, self._stage_began = name, round_number, time.monotonic()
         with contextlib.suppress(OSError):
             self.live.refresh()
+
+    def activity(self, text: str) -> None:
+        self._activity = printable(text)
 
     def spent(self, usd: float) -> None:
         self._usd = usd
@@ -79,7 +87,12 @@ class LiveLine:
         frame = self._spinner.render(now)
         assert isinstance(frame, Text)
         return Text.assemble(
-            frame, (f" {self._label():<24}", "bold"), f"{_clock(now - self._began):>8}{spend}"
+            frame,
+            (f" {self._label():<24}", "bold"),
+            f"{_clock(now - self._began):>8}{spend}",
+            (f"\n  {self._activity}" if self._activity else "", "dim"),
+            no_wrap=True,
+            overflow="ellipsis",
         )
 
     def _print(self, line: str, style: str) -> None:

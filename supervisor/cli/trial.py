@@ -18,6 +18,9 @@ class _NotesOnly:
     def stage(self, name: str, round_number: int) -> None:
         pass
 
+    def activity(self, text: str) -> None:
+        pass
+
     def spent(self, usd: float) -> None:
         pass
 

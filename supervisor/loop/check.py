@@ -38,6 +38,6 @@ async def _check(job: Job, scratch: Scratch, journal: Journal) -> None:
             return
         round_ = journal.begin_round(intake, is_refactor=job.kind == "refactor")
         round_.commit = span.head
-        gate = Gate(job.settings, session, folders.reviewer, reviewers, journal)
+        gate = Gate(job.settings, session, folders, reviewers, journal)
         decision = await gate.examine(session.head, round_, by_a_person=True)
         journal.conclude(decision.verdict, decision.reasons)

@@ -1,25 +1,29 @@
 """The gate, for the fixer's change or anyone's. A round that has failed pays for no later step."""
 
+import functools
 from collections.abc import Sequence
 
 import trio
 
-from gates import decision, guards, shortlist
+from gates import decision, guards, shortlist, standing
 from gates.change import Change
 from gates.decision import Decision, Evidence
 from gates.evidence import CheckRun, Reason
 from gates.proof import assessment
+from gates.proof.assessment import Assessment, Demand
 from gates.wording import code, printable
 from supervisor.errors import JudgeDownError, ReviewError
+from supervisor.jails.environment import Network
 from supervisor.loop.journal import Journal
 from supervisor.loop.reviewers import Reviewers, judge_is_down
+from supervisor.loop.reviewers_shell import ReviewersShell
 from supervisor.loop.round import Round
-from supervisor.loop.session import Session
-from supervisor.proof.prover import Prover
+from supervisor.loop.session import RunFolders, Session
+from supervisor.proof.prover import PlannedChange, Prover
 from supervisor.settings import Settings
+from supervisor.shell.copies import ThrowAwayCopy
+from supervisor.shell.runner import ShellRunner
 from supervisor.threads import in_thread
-from supervisor.trees.copy import Copy
-from supervisor.trees.folders import CopyFolder
 from supervisor.trees.store import Revision
 
 
@@ -30,7 +34,7 @@ class Gate:
         self,
         settings: Settings,
         session: Session,
-        reviewers_folder: CopyFolder,
+        folders: RunFolders,
         reviewers: Reviewers | None,
         journal: Journal,
     ) -> None:
@@ -44,9 +48,15 @@ class Gate:
             settings.checks,
             self._policy,
         )
-        self._checks = settings.checks
+        self.checks = settings.checks
+        self._session = session
+        # Unlike the fixer, the reviewer has no use for new packages.
+        network: Network = "proxy" if settings.allowed_hosts else "offline"
+        self._new_runner = functools.partial(
+            ShellRunner, session.commands, network, folders.scratch, journal.masker
+        )
         self._reviewers = reviewers
-        self._reviewers_copy = Copy(reviewers_folder, self._store)
+        self._reviewers_copy = ThrowAwayCopy(folders.reviewer, self._store)
         self._journal = journal
 
     async def examine(
@@ -75,10 +85,10 @@ class Gate:
             async with trio.open_nursery() as nursery:
                 if self._reviewers:
                     self._reviewers.expect(change)
-                    nursery.start_soon(self._reviewers_copy.switch, revision)
+                    nursery.start_soon(self._reviewers_copy.reset, revision)
                 goes_on = await self._check_and_prove(revision, evidence)
             if goes_on:
-                await self._judge_and_review(change, to_check, evidence)
+                await self._judge_and_review(await self.plan(revision), to_check, evidence)
         self._prover.cancel()
         round_.decision = decision.decide(evidence, self._policy)
         return round_.decision
@@ -92,6 +102,13 @@ class Gate:
         guarded = await in_thread(guards.guard, change, self._policy, self._journal.masker)
         return run, guarded.failures if change else []
 
+    async def try_proof(self, revision: Revision, demand: Demand) -> Assessment:
+        """The proof, for the fixer. Its runs are reused, even if the wait is cancelled."""
+        return assessment.assess(await self._prover.prove(revision, demand), demand)
+
+    async def plan(self, revision: Revision) -> PlannedChange:
+        return await self._prover.plan(revision)
+
     def red_on_base(self) -> list[str]:
         """The checks that are known by now to be red on the base."""
         return [run.command for run in self._baseline.if_ready() or () if not run.green]
@@ -102,28 +119,39 @@ class Gate:
     async def _check_and_prove(self, revision: Revision, evidence: Evidence) -> bool:
         """Whether the change is worth showing to the reviewers."""
         self._journal.stage("checks")
-        evidence.checks = await self._prover.check(revision, self._checks)
+        evidence.checks = await self._prover.check(revision, self.checks)
         if all(run.green for run in evidence.checks):
             self._journal.stage("proof")
         evidence.proof = await self._prover.prove(revision, evidence.demand)
         return assessment.goes_on(evidence.proof) and not self._has_failed(evidence)
 
     async def _judge_and_review(
-        self, change: Change, to_check: list[str], evidence: Evidence
+        self, planned: PlannedChange, to_check: list[str], evidence: Evidence
     ) -> None:
         if (reviewers := self._reviewers) is None:
             for match in to_check:
                 self._journal.note(f"For a person to check: {code(' '.join(match.split()))}")
             return
+        change, facts = planned.change, await self._standing(evidence)
         try:
-            evidence.pre_check = await reviewers.pre_check(change)
+            evidence.pre_check = await reviewers.pre_check(change, facts)
             if not self._has_failed(evidence):
-                evidence.review = await reviewers.review(change, self._rules.rubric, to_check)
-                evidence.review.chances = await reviewers.weigh(change, evidence.review.findings)
+                shell = ReviewersShell(
+                    self._new_runner(), self._session, self._reviewers_copy, planned, self._journal
+                )
+                evidence.review = await reviewers.review(
+                    change, facts, self._rules, to_check, shell
+                )
+                await reviewers.weigh(change, facts, evidence.review)
         except JudgeDownError as error:
             evidence.doubts.append(judge_is_down(error))
         except ReviewError as error:
             evidence.doubts.append(Reason("review", "The review could not be had.", str(error)))
+
+    async def _standing(self, evidence: Evidence) -> str:
+        assert evidence.proof is not None
+        proof = standing.proof_so_far(assessment.assess(evidence.proof, evidence.demand))
+        return "\n".join([*standing.red_on_base(await self._baseline.get()), *proof])
 
     def _has_failed(self, evidence: Evidence) -> bool:
         return decision.decide(evidence, self._policy).verdict == "failed"

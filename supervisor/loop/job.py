@@ -39,6 +39,9 @@ class Progress(Protocol):
     def stage(self, name: str, round_number: int) -> None:
         """A stage begins. Round 0 is all that comes before the first."""
 
+    def activity(self, text: str) -> None:
+        """What an agent is doing now. It is untrusted text."""
+
     def spent(self, usd: float) -> None:
         """Claude's cost so far."""
 

@@ -27,6 +27,8 @@ from supervisor.signals import Interrupt
 
 logger = logging.getLogger(__name__)
 
+_ACTIVITY_CHARACTERS = 100
+
 
 class Journal:
     """Collects what happens in a run, tells whoever is watching, and saves it as the record."""
@@ -48,6 +50,12 @@ class Journal:
     def stage(self, name: str) -> None:
         logger.debug("Round %d: %s.", len(self.rounds), name)
         self._progress.stage(name, len(self.rounds))
+
+    def activity(self, text: str) -> None:
+        """What an agent is doing now, as one short line."""
+        line = " ".join(self.masker.mask(text).split())
+        shown = line[:_ACTIVITY_CHARACTERS] + "…" * (len(line) > _ACTIVITY_CHARACTERS)
+        self._progress.activity(shown)
 
     def begin_round(self, intake: dict[str, Answer] | None, *, is_refactor: bool = False) -> Round:
         """`intake` is None where no judge and no reviewer take part."""

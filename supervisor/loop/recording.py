@@ -18,7 +18,7 @@ _MOST_LISTED = 200
 
 
 def stored_round(round_: Round) -> stored.Round:
-    decision, proof = round_.decision, round_.evidence.proof
+    decision, proof, ending = round_.decision, round_.evidence.proof, round_.evidence.ending
     assessment = decision.assessment if decision else None
     return stored.Round(
         number=round_.number,
@@ -30,6 +30,8 @@ def stored_round(round_: Round) -> stored.Round:
         lines=round_.lines,
         summary=round_.summary,
         fixer_stop=round_.fixer_stop,
+        outcome=ending.outcome if round_.fixer_stop not in (None, "interrupted") else None,
+        unfinished=list(ending.unfinished),
     )
 
 
@@ -40,7 +42,9 @@ def stored_reasons(reasons: Iterable[Reason]) -> list[stored.Reason]:
 def stored_answers(answers: Mapping[str, Answer] | None) -> dict[str, stored.Answer] | None:
     if answers is None:
         return None
-    return {name: stored.Answer(a.probabilities, a.confidence) for name, a in answers.items()}
+    return {
+        name: stored.Answer(a.probabilities, a.confidence, a.reason) for name, a in answers.items()
+    }
 
 
 def stored_runs(runs: Iterable[CheckRun]) -> list[stored.CheckRun]:
@@ -87,10 +91,18 @@ def _decision(decision: Decision) -> stored.Decision:
 
 def _review(review: Review) -> stored.Review:
     findings = [
-        stored.Finding(each.file, each.line, each.severity, each.title, each.detail)
+        stored.Finding(
+            file=each.file,
+            line=each.line,
+            severity=each.severity,
+            title=each.title,
+            detail=each.detail,
+            command=each.command,
+            run=stored_runs([each.run])[0] if each.run else None,
+        )
         for each in review.findings
     ]
-    return stored.Review(review.model, findings, review.chances)
+    return stored.Review(review.model, findings, review.chances, review.judges_reasons)
 
 
 def _proof(proof: Proof) -> stored.Proof:

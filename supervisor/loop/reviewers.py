@@ -1,19 +1,25 @@
 """The judge and the reviewer, and what they are shown."""
 
+import base64
 import contextlib
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
+from agents.messages import Picture, ReviewTask
 from gates import guards, questions
 from gates.change import Change
 from gates.evidence import Finding, Reason, Review
 from gates.intake import missing_info
 from gates.questions import Answer, Question
 from supervisor.errors import JudgeDownError
+from supervisor.issue import Issue
 from supervisor.loop.job import Job
 from supervisor.loop.journal import Journal
+from supervisor.loop.repository_rules import RepositoryRules
+from supervisor.loop.reviewers_shell import ReviewersShell
 from supervisor.loop.session import RunFolders
+from supervisor.loop.transcripts import Transcripts
 from supervisor.models import Claude, Judge, Reviewer, open_claude, open_judge, reviewer_model
 from supervisor.settings import Settings
 
@@ -28,6 +34,7 @@ class Reviewers:
     judge: Judge
     reviewer: Reviewer
     journal: Journal
+    pictures: tuple[Picture, ...] = ()  # For the reviewer. The judge reads text only.
 
     async def triage(self, *, has_fixer: bool) -> dict[str, Answer] | None:
         """The judge's answers about the issue. None if they end the run, which is concluded."""
@@ -50,25 +57,49 @@ class Reviewers:
         """Start the reviewer that `change` would get, so that it is ready after the proof."""
         self.reviewer.warm(self._model_for(change))
 
-    async def pre_check(self, change: Change) -> dict[str, Answer]:
+    async def pre_check(self, change: Change, standing: str) -> dict[str, Answer]:
+        """`standing` says what was red on the base, and what the proof shows."""
         self.journal.stage("pre-check")
-        return await self._ask({"diff": guards.readable_diff(change)}, questions.PRE_CHECK)
+        state: dict[str, object] = {"diff": guards.readable_diff(change), "gate": standing}
+        return await self._ask(state, questions.PRE_CHECK)
 
-    async def review(self, change: Change, rubric: str, to_check: Sequence[str]) -> Review:
+    async def review(
+        self,
+        change: Change,
+        standing: str,
+        rules: RepositoryRules,
+        to_check: Sequence[str],
+        shell: ReviewersShell,
+    ) -> Review:
         self.journal.stage("review")
-        model, diff = self._model_for(change), guards.readable_diff(change)
-        return Review(model, await self.reviewer.review(model, self.issue, diff, rubric, to_check))
+        task = ReviewTask(
+            issue=self.issue,
+            diff=guards.readable_diff(change),
+            checks=self.settings.checks,
+            proof=standing,
+            conventions=rules.instructions,
+            rubric=rules.rubric,
+            to_check=tuple(to_check),
+            pictures=self.pictures,
+        )
+        model = self._model_for(change)
+        findings = await self.reviewer.review(model, task, shell)
+        return Review(model, await shell.run_commands_of(findings))
 
-    async def weigh(self, change: Change, findings: Sequence[Finding]) -> dict[int, float]:
-        """How likely the judge finds each blocker and major to be real, by its place."""
-        serious = {n: finding for n, finding in enumerate(findings) if finding.severity != "minor"}
+    async def weigh(self, change: Change, standing: str, review: Review) -> None:
+        """Add to `review` how likely the judge finds each blocker and major to be real."""
+        serious = {n: each for n, each in enumerate(review.findings) if each.severity != "minor"}
         if not serious:
-            return {}
+            return
         self.journal.stage("finding check")
-        shown = {f"finding_{number}": asdict(each) for number, each in serious.items()}
-        state: dict[str, object] = {"diff": guards.readable_diff(change), "findings": shown}
+        shown = {f"finding_{number}": _for_judge(each) for number, each in serious.items()}
+        diff = guards.readable_diff(change)
+        state: dict[str, object] = {"diff": diff, "gate": standing, "findings": shown}
         answers = await self._ask(state, questions.finding_questions(list(serious)))
-        return {number: answers[f"finding_{number}"].yes for number in serious}
+        for number in serious:
+            review.chances[number] = (answer := answers[f"finding_{number}"]).yes
+            if answer.reason:
+                review.judges_reasons[number] = answer.reason
 
     def _model_for(self, change: Change) -> str:
         return reviewer_model(self.settings, len(change), guards.size(change))
@@ -104,20 +135,34 @@ async def open_reviewers(
         journal.note("This run uses your own Claude Code login, read-only.")
     record.max_cost_usd = settings.max_cost_usd
     tree, root = folders.reviewer.mounts(writable=False), folders.reviewer.root
+    pictures, on_step = pictures_of(job.issue), Transcripts(journal, root).add
     claude = None
     try:
         async with (
             open_claude(
-                settings, keys, folders.scratch, folders.etc, journal.spent, journal.tell
+                settings, keys, folders.scratch, folders.etc, journal.spent, journal.tell, on_step
             ) as claude,
             open_judge(settings, keys, claude, journal.tell) as judge,
             claude.reviewer(tree, root) as reviewer,
         ):
-            yield Reviewers(job.issue.text, settings, claude, judge, reviewer, journal)
+            yield Reviewers(job.issue.text, settings, claude, judge, reviewer, journal, pictures)
     finally:
         if claude:  # Calls that were cut short are settled only now.
             record.cost_by_role = dict(claude.cost_by_role)
             record.cost_usd = round(sum(record.cost_by_role.values()), 9)
+
+
+def pictures_of(issue: Issue) -> tuple[Picture, ...]:
+    return tuple(
+        Picture(image.label, image.media_type, base64.b64encode(image.data).decode())
+        for image in issue.images
+    )
+
+
+def _for_judge(finding: Finding) -> dict[str, object]:
+    shown = {name: getattr(finding, name) for name in ("file", "line", "severity", "title")}
+    rerun = {"command_as_run_by_the_gate": finding.transcript} if finding.run else {}
+    return {**shown, "detail": finding.detail, **rerun}
 
 
 def judge_is_down(error: JudgeDownError) -> Reason:

@@ -5,7 +5,8 @@ import contextlib
 import trio
 
 from gates import feedback
-from gates.intake import tests_are_due
+from gates.decision import demand_of
+from gates.endings import Ending, why_nothing_changed
 from gates.questions import Answer
 from gates.wording import code
 from sandbox import JailError
@@ -15,13 +16,15 @@ from supervisor.loop.branch_writer import BranchWriter
 from supervisor.loop.gate import Gate
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
+from supervisor.loop.orientation import fixer_task, map_of
 from supervisor.loop.reviewers import open_reviewers
 from supervisor.loop.session import Session, make_run_folders, open_session
-from supervisor.loop.shell import Shell
+from supervisor.loop.shell import FixersShell
 from supervisor.models import Fixer, FixerTask
 from supervisor.report.record import Record
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
+from supervisor.shell.runner import ShellRunner
 from supervisor.signals import Interrupt
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.workspace import Workspace
@@ -55,11 +58,8 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         reviewers.claude.fixer_worker(folders.fixer.mounts(writable=True), checkout.root) as worker,
         open_session(job, checkout, span, folders, journal) as session,
     ):
-        granted = session.commands.machine.granted_paths
-        filled = in_background(
-            session.background,
-            lambda: Workspace.open(folders.fixer, session.store, session.head, granted),
-        )
+        filled = in_background(session.background, lambda: session.open_workspace(folders.fixer))
+        repository_map = in_background(session.background, lambda: map_of(session))
         if (intake := await reviewers.triage(has_fixer=True)) is None:
             return
         workspace = await filled.get()
@@ -71,11 +71,13 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         writer = BranchWriter(workspace, session.head, session.rules.policy, title, journal, branch)
         once_the_jails_have_ended.push_async_callback(_keep_unfinished_round, writer, journal)
         once_the_jails_have_ended.callback(scratch.release_room)
-        gate = Gate(settings, session, folders.reviewer, reviewers, journal)
-        shell = Shell(settings, session, gate, writer, workspace)
+        gate = Gate(settings, session, folders, reviewers, journal)
+        task = await fixer_task(job, session, intake, await repository_map.get())
+        network = session.commands.machine.networks.for_the_fixer
+        runner = ShellRunner(session.commands, network, scratch, journal.masker)
+        shell = FixersShell(runner, session, gate, writer, workspace, demand_of(intake), journal)
         session.background.start_soon(shell.take_dependencies)
         fixer = Fixer(worker, settings.fixer_model, shell)
-        task = _task(reviewers.issue, job, session, intake)
         await _rounds(settings.max_rounds, task, intake, fixer, writer, gate, journal)
 
 
@@ -108,10 +110,14 @@ async def _rounds(
         turn = await (fixer.revise(note) if note else fixer.begin(task))
         revision, draft = await writer.commit(number)
         round_.summary, round_.fixer_stop, round_.commit = turn.summary, turn.stop, writer.head
+        round_.evidence.ending = ending = Ending(turn.outcome, turn.unfinished)
+        if not (ending.claims_a_fix or draft.edits):
+            journal.conclude("needs-info", [why_nothing_changed(ending, turn.summary)])
+            return
         journal.save()
 
         decision = await gate.examine(revision, round_, draft.reasons)
-        if decision.verdict != "failed":
+        if decision.verdict != "failed" or not ending.claims_a_fix:
             break
         if (failure := feedback.signature(decision.reasons, revision.tree)) in failures:
             journal.note("The same failure came twice, so no more rounds were spent on it.")
@@ -125,29 +131,6 @@ async def _rounds(
         if number < most:
             journal.tell(f"Round {number} failed. {decision.reasons[0].text}")
     journal.conclude(decision.verdict, decision.reasons)
-
-
-def _task(issue: str, job: Job, session: Session, intake: dict[str, Answer]) -> FixerTask:
-    settings = job.settings
-    red = [run.command for run in session.baseline.if_ready() or () if not run.green]
-    notes = [f"The check {code(command)} is red before your change." for command in red]
-    if session.head != session.base:
-        notes.append(
-            f"Earlier work on this issue is committed: see `git diff {session.base.commit[:12]}`. "
-            "Build on it. It is gated together with yours."
-        )
-    notes += [f"The gate objected to that work: {text}" for text in job.earlier_objections]
-    return FixerTask(
-        issue=issue,
-        checks=settings.checks,
-        setup=settings.setup,
-        protected_paths=settings.protected_paths,
-        test_paths=settings.test_paths,
-        max_diff_lines=settings.max_diff_lines,
-        instructions=session.rules.instructions,
-        tests_due=tests_are_due(intake),
-        notes=tuple(notes),
-    )
 
 
 async def _keep_unfinished_round(writer: BranchWriter, journal: Journal) -> None:

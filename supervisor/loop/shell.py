@@ -1,78 +1,137 @@
 """The fixer's shell tool, as the supervisor serves it."""
 
+import math
+
 import trio
 
-from gates.decision import how_it_failed
-from gates.evidence import CheckRun
-from supervisor.jails.environment import Network
+from agents.messages import ShellCall
+from gates import standing
+from gates.evidence import CheckRun, how_it_failed
+from gates.proof.assessment import Demand
+from gates.proof.observations import failures_in, name_of
+from gates.proof.red_checks import described
 from supervisor.loop.branch_writer import BranchWriter
 from supervisor.loop.gate import Gate
+from supervisor.loop.journal import Journal
+from supervisor.loop.orientation import about_the_base
 from supervisor.loop.session import Session
-from supervisor.settings import Settings
+from supervisor.shell.check_call import CheckCall, as_check_call
+from supervisor.shell.copies import OldCode
+from supervisor.shell.runner import ShellRunner, with_remarks
+from supervisor.trees.store import Revision
 from supervisor.trees.workspace import Workspace
 
-_MOST_CHARACTERS = 12_000
 _GREEN_CHARACTERS = 600
+_RED_CHARACTERS = 8000
+# The gate reuses whatever has run by then, so the wait is lost only if the fixer edits again.
+_PROOF_SECONDS = 30
+_MOST_PROOF_SECONDS = 180
 
 
-class Shell:
+class FixersShell:
     """Runs the fixer's commands in its workspace, and its checks as the gate will."""
 
     def __init__(
         self,
-        settings: Settings,
+        runner: ShellRunner,
         session: Session,
         gate: Gate,
         writer: BranchWriter,
         workspace: Workspace,
+        demand: Demand,
+        journal: Journal,
     ) -> None:
-        self._checks = settings.checks
-        # A command can't be run twice as a check can, so it gets the proxy if there is use for one.
-        self._network: Network = "proxy" if settings.allowed_hosts else "offline"
-        self._commands, self._scheduler = session.commands, session.scheduler
+        self._session = session
         self._gate = gate
         self._writer = writer
         self._workspace = workspace
-        self._turn = trio.Lock()
+        self._demand = demand
+        self._runner = runner
+        self._old_code = OldCode(session.store, runner)
+        self._journal = journal
+        self._knows_the_base = session.baseline.if_ready() is not None
+        self._proof_told_for: Revision | None = None
 
-    async def __call__(self, command: str) -> str:
-        # One at a time: a check on a newer tree cancels those on older ones.
-        async with self._turn:
-            if command.strip() in self._checks:
-                return await self._check(command.strip())
-            return await self._command(command)
+    async def __call__(self, call: ShellCall) -> str:
+        self._journal.activity(f"$ {call.command}")
+        check = as_check_call(call.command, self._gate.checks, self._workspace.root)
+        if call.on_old_code:
+            text = await self._on_old_code(call)
+        else:
+            text = await (self._check(check, call.timeout) if check else self._command(call))
+        return with_remarks(text, self._news())
 
     async def take_dependencies(self) -> None:
         """Give the workspace what has been installed so far."""
-        dependencies = await self._scheduler.dependencies_so_far()
+        dependencies = await self._session.scheduler.dependencies_so_far()
         async with self._workspace.lock:
             await self._workspace.take(dependencies.layer)
 
-    async def _command(self, command: str) -> str:
+    async def _command(self, call: ShellCall) -> str:
         await self.take_dependencies()
+        may_lack_dependencies = self._session.scheduler.is_preparing
         async with self._workspace.lock:
             mounts = self._workspace.command_mounts()
-            result = await self._commands.run(command, mounts, self._network, tree="the workspace")
-        text, outcome = result.output.excerpt(_MOST_CHARACTERS), result.outcome
-        if result.green:
-            return text or "[no output]"
-        limit = outcome.limit
-        text += f"\n[stopped at the {limit} limit]" if limit else f"\n[exit {outcome.exit_code}]"
-        if self._scheduler.is_preparing:
-            text += "\n[Dependencies may still be installing. Running a check waits for them.]"
-        return text
+            return await self._runner.run(call, mounts, "the workspace", may_lack_dependencies)
 
-    async def _check(self, command: str) -> str:
+    async def _on_old_code(self, call: ShellCall) -> str:
+        """Never through the scheduler, whose results the proof reuses: `timeout` is the model's."""
+        revision, _ = await self._writer.preview()
+        planned = await self._gate.plan(revision)
+        dependencies = await self._session.scheduler.final_dependencies()
+        return await self._old_code.run(call, planned.targets[planned.plan.old_code], dependencies)
+
+    async def _check(self, call: CheckCall, seconds: float | None) -> str:
         """As the gate will run it, so that the gate need not run it again."""
         revision, draft = await self._writer.preview()
-        run, failures = await self._gate.try_check(revision, command)
-        remarks = [reason.text for reason in (*draft.reasons, *failures)]
-        if not run.green and command in self._gate.red_on_base():
-            remarks.append("This check is red on the base too.")
-        return "\n".join([_shown(run), *(f"[{remark}]" for remark in remarks)])
+        with trio.move_on_after(seconds or math.inf) as waiting:
+            run, failures = await self._gate.try_check(revision, call.check)
+        if waiting.cancelled_caught:
+            return f"[Still running after {seconds:g} seconds. Run it again to go on waiting.]"
+        remarks = [*_ending(run), *(each.text for each in (*draft.reasons, *failures))]
+        remarks += draft.left_out
+        if not failures and (run.green or await self._fails_as_on_the_base(run)):
+            remarks += await self._proof(revision, run)
+        return with_remarks(await self._output(run, call.filters), remarks)
+
+    async def _output(self, run: CheckRun, filters: str) -> str:
+        if filters:
+            async with self._workspace.lock:
+                mounts = self._workspace.command_mounts()
+                return await self._runner.filtered(run, filters, mounts)
+        most = _GREEN_CHARACTERS if run.green else _RED_CHARACTERS
+        return await self._runner.output_of(run, most)
+
+    async def _fails_as_on_the_base(self, run: CheckRun) -> bool:
+        base = next(b for b in await self._session.baseline.get() if b.command == run.command)
+        known = set(map(name_of, failures_in(base)))
+        return not base.green and known.issuperset(map(name_of, failures_in(run)))
+
+    async def _proof(self, revision: Revision, run: CheckRun) -> list[str]:
+        """How the proof stands, once for each state of the change."""
+        told = self._proof_told_for
+        if revision.tree in (self._session.base.tree, told and told.tree):
+            return []
+        with trio.move_on_after(min(_PROOF_SECONDS + 2 * run.seconds, _MOST_PROOF_SECONDS)):
+            assessment = await self._gate.try_proof(revision, self._demand)
+            self._proof_told_for = revision
+            return ["\n".join(["The gate's proof so far:", *standing.proof_so_far(assessment)])]
+        return ["The gate's proof is still running. You need not wait for it."]
+
+    def _news(self) -> list[str]:
+        """What is red on the base, if that was not known when the fixer began."""
+        if self._knows_the_base or self._session.baseline.if_ready() is None:
+            return []
+        self._knows_the_base = True
+        return about_the_base(self._session)
 
 
-def _shown(run: CheckRun) -> str:
+def _ending(run: CheckRun) -> list[str]:
     if run.green:
-        return f"{run.output[-_GREEN_CHARACTERS:]}\n[passed]"
-    return f"{run.output}\n[{'setup ' if run.failed_setup else ''}{how_it_failed(run)}]"
+        return ["passed"]
+    remarks = [f"{'setup ' if run.failed_setup else ''}{how_it_failed(run)}"]
+    if failures := failures_in(run):
+        remarks.append(f"Failing tests:\n{described(failures)}")
+    if run.needs:
+        remarks.append(f"It lacks something that only a maintainer can grant: {run.advice}.")
+    return remarks

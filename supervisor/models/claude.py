@@ -16,13 +16,15 @@ from supervisor.keys import Keys
 from supervisor.models.claude_judge import ClaudeJudge
 from supervisor.models.launch import Launcher
 from supervisor.models.reviewer import Reviewer, reviewer_models
-from supervisor.models.worker import Worker
+from supervisor.models.worker import OnStep, Worker
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
 from supervisor.sign_in import NO_SIGN_IN
 
 
 class Claude:
+    """Starts the agents that Claude plays, and knows what they have cost."""
+
     def __init__(
         self, settings: Settings, keys: Keys, account: Account, launcher: Launcher
     ) -> None:
@@ -85,10 +87,14 @@ async def open_claude(
     etc: sandbox.Mount,
     on_spend: Callable[[float], None],
     on_wait: OnWait = lambda _: None,
+    on_step: OnStep = lambda *_: None,
 ) -> AsyncIterator[Claude]:
-    """`on_spend` hears the run's total after each call, and `on_wait` that Claude is down."""
+    """`on_spend` hears the run's total after each call, and `on_wait` that Claude is down.
+
+    `on_step` hears all that the models are told, say and do.
+    """
     if keys.claude is None:
         raise RunError(NO_SIGN_IN)
     account = Account(keys.anthropic_url, keys.claude, settings.max_cost_usd, on_spend, on_wait)
     async with contextlib.aclosing(account):
-        yield Claude(settings, keys, account, Launcher(account, scratch, etc))
+        yield Claude(settings, keys, account, Launcher(account, scratch, etc, on_step))

@@ -1,14 +1,19 @@
 """Claude as the judge, from a jail with no tree. Each call is a new conversation."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from agents.messages import Ask, JudgeOutput
 from gates.questions import Answer, Question, checked_answer
 from supervisor.errors import JudgeDownError
 from supervisor.models.worker import Worker
 
+_REASON_CHARACTERS = 1000
+
 
 class ClaudeJudge:
+    """Answers the gate's questions, each with its reason."""
+
     def __init__(self, worker: Worker, model: str) -> None:
         self.model: str | None = None
         self.calibrated = False
@@ -30,8 +35,14 @@ class ClaudeJudge:
         if result.stop == "error":
             raise JudgeDownError(f"Claude stopped as the judge, since {result.error}.")
         try:
-            given = JudgeOutput.model_validate(result.output, strict=True).answers
-            answers = {name: checked_answer(questions[name], given[name]) for name in questions}
+            given = JudgeOutput.model_validate(result.output, strict=True)
+            answers = {
+                name: replace(
+                    checked_answer(question, given.answers[name]),
+                    reason=given.reasons.get(name, "")[:_REASON_CHARACTERS],
+                )
+                for name, question in questions.items()
+            }
         except (KeyError, ValueError):
             raise JudgeDownError("Claude gave no valid answer as the judge.") from None
         self.model = self._asked_model

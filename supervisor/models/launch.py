@@ -17,7 +17,7 @@ from supervisor.broker.broker import Broker
 from supervisor.errors import first_cause
 from supervisor.jails.places import HOME, OURS
 from supervisor.models import runtime
-from supervisor.models.worker import Worker
+from supervisor.models.worker import OnStep, Worker
 from supervisor.scratch import Scratch
 
 _SOCKETS = OURS / "sockets"
@@ -26,8 +26,13 @@ _LIMITS = sandbox.Limits(seconds=48 * 3600, disk_bytes=sys.maxsize)
 
 
 class Launcher:
-    def __init__(self, account: Account, scratch: Scratch, etc: sandbox.Mount) -> None:
+    """Starts a run's workers. `on_step` hears all that their models are told, say and do."""
+
+    def __init__(
+        self, account: Account, scratch: Scratch, etc: sandbox.Mount, on_step: OnStep
+    ) -> None:
         self._account = account
+        self._on_step = on_step
         self._scratch = scratch
         self._etc = etc
         self._runtime = runtime.find_runtime()
@@ -42,7 +47,7 @@ class Launcher:
         jail = self._jail(sockets, mounts, cwd)
         broker = Broker(self._account, role)
         with _listening(sockets, "model") as model, _listening(sockets, "control") as control:
-            worker = Worker(broker, control)
+            worker = Worker(role, broker, control, self._on_step)
             try:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(server.serve, model, broker.handle)

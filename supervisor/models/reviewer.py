@@ -1,19 +1,19 @@
-"""The agent that reads the change. Each review is a new conversation."""
-
-from collections.abc import Sequence
+"""The agent that reads the change and runs it. Each review is a new conversation."""
 
 from pydantic import ValidationError
 
-from agents.messages import Review, ReviewOutput
+from agents.messages import Review, ReviewOutput, ReviewTask
 from gates.evidence import Finding
 from supervisor.errors import ReviewError
-from supervisor.models.worker import Worker
+from supervisor.models.worker import Shell, Worker
 from supervisor.settings import Settings
 
 _FOR_SMALL_DIFFS, _FOR_LARGE_DIFFS = "claude-haiku-4-5", "claude-sonnet-5"
 
 
 class Reviewer:
+    """Gives a change to a model, and takes its findings."""
+
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
 
@@ -21,16 +21,11 @@ class Reviewer:
         """Start this model's CLI now, in the background. It makes no call until the review."""
         self._worker.warm(model)
 
-    async def review(
-        self, model: str, issue: str, diff: str, rubric: str, to_check: Sequence[str]
-    ) -> list[Finding]:
-        prompt = Review(
-            model=model, issue=issue, diff=diff, rubric=rubric, to_check=tuple(to_check)
-        )
-        result = await self._worker.turn(prompt)
-        if result.stop == "budget":
+    async def review(self, model: str, task: ReviewTask, shell: Shell) -> list[Finding]:
+        result = await self._worker.turn(Review(model=model, task=task), shell)
+        if result.output is None and result.stop == "budget":
             raise ReviewError("What is left of `max_cost_usd` does not cover the review.")
-        if result.stop == "turns":
+        if result.output is None and result.stop == "turns":
             raise ReviewError("The reviewer ran out of turns before it gave its findings.")
         if result.stop == "error":
             raise ReviewError(f"The reviewer stopped, since {result.error}.")

@@ -10,18 +10,33 @@ import trio
 
 import sandbox
 from agents import messages
-from agents.messages import FrameError, Order, Prompt, Report, ShellResult, TurnEnd, Warm
+from agents.messages import (
+    FrameError,
+    NextTurn,
+    Order,
+    Prompt,
+    Report,
+    Response,
+    Role,
+    ShellCall,
+    Step,
+    SumUp,
+    TurnEnd,
+    Warm,
+)
 from supervisor.broker.broker import Broker, Turn
 from supervisor.broker.failures import DeclinedError, Problem, full_context
 from supervisor.broker.statuses import FULL_CONTEXT
 from supervisor.errors import RunError
+from supervisor.models.allowance import Allowance
 
-Shell = Callable[[str], Awaitable[str]]
+Shell = Callable[[ShellCall], Awaitable[str]]
+OnStep = Callable[[Role, Step], None]
 
 # How long a worker may go with no model call, no shell command and no answer.
 _IDLE_SECONDS = 120
-# 50 turns make nowhere near this many.
-_SHELL_CALLS = 2000
+# All the turns of one prompt make nowhere near this many.
+_MOST_REPORTS = 10_000
 _LAST_WORDS_BYTES = 2000
 _LAST_WORDS_SECONDS = 1
 
@@ -35,14 +50,19 @@ class Result:
     error: str = ""  # A clause that says what went wrong.
     output: Any = None
     advice: str = ""  # A clause that says what to do about `error`, where that is known.
+    lacks_last_turn: bool = False  # The money ran out unforeseen, as when a cut reply is billed.
 
 
 class Worker:
     """Sends prompts to one jailed agent, serves its shell calls, and notices its death."""
 
-    def __init__(self, broker: Broker, control: trio.SocketListener) -> None:
+    def __init__(
+        self, role: Role, broker: Broker, control: trio.SocketListener, on_step: OnStep
+    ) -> None:
         self.broker = broker
         self.wanted = trio.Event()
+        self._role = role
+        self._on_step = on_step
         self._control = control
         self._orders, self._unsent = trio.open_memory_channel[Order](math.inf)
         self._received, self._reports = trio.open_memory_channel[Report](0)
@@ -60,9 +80,12 @@ class Worker:
         self.wanted.set()
         async with self._one_turn:
             with self.broker.turn(prompt.model) as turn:
+                allowance = Allowance(self.broker, turn, self._role)
+                if isinstance(prompt, SumUp):
+                    allowance.allow_only_a_last_turn("budget")
                 self._orders.send_nowait(prompt)
                 try:
-                    end = await self._turn_end(shell)
+                    end = await self._turn_end(shell, allowance)
                 except BaseException:
                     self.lost("its last turn was cut short")  # Its answer would go to the next.
                     raise
@@ -71,12 +94,12 @@ class Worker:
         if isinstance(turn.stop, DeclinedError):
             return _failed(turn.stop.problem)
         if turn.stop:
-            return Result("budget", end.text if end else "")
+            return Result("budget", end.text if end else "", lacks_last_turn=not turn.is_last)
         if end is None:
             return Result("error", error=f"its worker was lost ({self._cause_of_death})")
         if problem := _problem(turn, end):
             return _failed(problem)
-        return Result(end.stop, end.text, output=end.output)
+        return Result(allowance.ran_out_of or end.stop, end.text, output=end.output)
 
     def hear(self, output: bytes) -> None:
         self._output = (self._output + output)[-_LAST_WORDS_BYTES:]
@@ -117,20 +140,34 @@ class Worker:
             async for order in self._unsent:
                 await channel.send(order)
 
-    async def _turn_end(self, shell: Shell | None) -> TurnEnd | None:
-        for _ in range(_SHELL_CALLS):
-            report = await self._next_report()
-            if report is None or isinstance(report, TurnEnd):
-                return report
-            if shell is None:
-                break
-            if "\0" in report.command:
-                text = "Not run: a command cannot hold a NUL character."
-            else:
-                text = await shell(report.command)
-            self._orders.send_nowait(ShellResult(number=report.number, text=text))
-        self.lost("it asked for commands that it may not run")
+    async def _turn_end(self, shell: Shell | None, allowance: Allowance) -> TurnEnd | None:
+        for _ in range(_MOST_REPORTS):
+            match report := await self._next_report():
+                case None | TurnEnd():
+                    return report
+                case Step():
+                    self._on_step(self._role, report)
+                case NextTurn() if shell:
+                    self._allow(report, allowance)
+                case ShellCall() if shell:
+                    self._orders.send_nowait(await self._run(report, shell))
+                case _:
+                    self.lost("it asked for commands that it may not run")
+                    return None
+        self.lost("it sent too many messages")
         return None
+
+    def _allow(self, turn: NextTurn, allowance: Allowance) -> None:
+        if text := allowance.next_turn(turn.result_bytes):
+            self._on_step(self._role, Step(what="prompt", text=text))
+        self._orders.send_nowait(Response(number=turn.number, text=text or "", stop=text is None))
+
+    async def _run(self, call: ShellCall, shell: Shell) -> Response:
+        if "\0" in call.command:
+            text = "Not run: a command cannot hold a NUL character."
+        else:
+            text = await shell(call)
+        return Response(number=call.number, text=text)
 
     async def _next_report(self) -> Report | None:
         patience: float = _IDLE_SECONDS

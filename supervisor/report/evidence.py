@@ -7,6 +7,7 @@ from supervisor.report.record import CheckRun, Finding, Reason, Review, Round
 from supervisor.report.text import cell, sentence, span
 
 _MOST_FAILURES = 10
+_GIVE_PROSE = ("review", "judge", "intake", "fixer")  # The others quote the end of some output.
 _STOPS = {
     "turns": "The fixer ran out of turns, and its work was gated as it stood.",
     "budget": "The fixer ran out of budget, and its work was gated as it stood.",
@@ -16,9 +17,7 @@ _STOPS = {
 
 def reasons(found: Sequence[Reason], limits: ExcerptLimits) -> list[str]:
     def show(reason: Reason) -> list[str]:
-        quote = (
-            limits.head if reason.gate == "review" else limits.tail
-        )  # Prose, or a command's output.
+        quote = limits.head if reason.gate in _GIVE_PROSE else limits.tail
         return [f"- {sentence(reason.text)}", *quote(reason.detail)]
 
     return limits.each(found, show)
@@ -66,13 +65,22 @@ def findings(review: Review | None, quoted: str, limits: ExcerptLimits) -> list[
         chance = review.chances.get(number)
         judged = "" if chance is None else f" (the judge: {chance:.0%} likely to be real)"
         line = f"- **{finding.severity}** at {span(place)}: {span(finding.title)}{judged}"
-        return [line] if finding.detail in quoted else [line, *limits.head(finding.detail)]
+        if finding.detail in quoted:
+            return [line]
+        run = finding.run
+        shown = f"$ {run.command}\n{run.output.rstrip()}\n[exit {run.exit_code}]" if run else ""
+        return [line, *limits.head(finding.detail), *limits.tail(shown)]
 
     # Gravest first, so that a shortened report drops the minor ones.
     order = ("blocker", "major", "minor")
     ranked = sorted(enumerate(review.findings), key=lambda pair: order.index(pair[1].severity))
     count = counted(len(ranked), "finding") if ranked else "no findings"
     return ["### Review", f"{span(review.model)} had {count}.", *limits.each(ranked, show)]
+
+
+def unfinished(round_: Round, limits: ExcerptLimits) -> list[str]:
+    items = limits.each(round_.unfinished, lambda item: [f"- {span(item, 500)}"])
+    return ["**Unfinished,** in the fixer's own words:", *items] if items else []
 
 
 def summary(round_: Round, limits: ExcerptLimits) -> list[str]:

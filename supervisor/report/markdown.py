@@ -22,6 +22,12 @@ _WHAT_TO_ADD = (
     "- for a feature: how it is used, with an example and its expected result;\n"
     "- for a refactor: which code should change, and what must stay the same."
 )
+_AFTER_NO_CHANGE: dict[str | None, str] = {
+    "already_fixed": "Close the issue if you agree, or add a case that still fails and run again.",
+    "cannot_reproduce": "Add the exact steps or input to the issue, then run again.",
+    "question": "Answer the question in the issue, then run again.",
+    "blocked": "Remove the obstacle, or say in the issue how to avoid it, then run again.",
+}
 
 
 def render(record: Record, limit: int | None = None, *, advice: str | None = None) -> str:
@@ -41,9 +47,15 @@ def render(record: Record, limit: int | None = None, *, advice: str | None = Non
 
 def next_step(record: Record) -> str:
     if record.result == "needs-info":
-        return "Add the missing details to the issue, then run again."
+        outcome = record.history[-1].outcome if record.history else None
+        return _AFTER_NO_CHANGE.get(
+            outcome, "Add the missing details to the issue, then run again."
+        )
     if record.command == "check" and record.base and record.base == record.head:
-        return "The head is already part of the base: name others with `--head` or `--base`."
+        return (
+            "The head is already part of the base: check out a branch with a change, name one "
+            "with `--head`, or pass `--base HEAD~1` for the last commit."
+        )
     if record.command == "check":
         return {
             "passed": "Review the change as usual, and merge it if you agree.",
@@ -70,10 +82,13 @@ def next_step(record: Record) -> str:
 
 def _blocks(record: Record, advice: str, limits: ExcerptLimits) -> list[str]:
     last = record.history[-1] if record.history else None
-    blocks = [_headline(record), *evidence.reasons(record.reasons, limits)]
+    blocks = [_headline(record)]
+    if last and last.unfinished:
+        blocks += [*evidence.unfinished(last, limits), "**The gate:**"]
+    blocks += evidence.reasons(record.reasons, limits)
     if record.result == "passed" and not record.reasons:
         blocks.append("No gate objected.")
-    if record.result == "needs-info":
+    if record.result == "needs-info" and not last:
         blocks.append(_WHAT_TO_ADD)
     blocks.append(f"**Next:** {advice}")
     quoted = "\n".join(reason.detail for reason in record.reasons)
@@ -83,7 +98,7 @@ def _blocks(record: Record, advice: str, limits: ExcerptLimits) -> list[str]:
     if last:
         blocks += proof.runs(last, limits)
         blocks += evidence.findings(last.evidence.review, quoted, limits)
-        blocks += evidence.summary(last, limits)
+        blocks += evidence.summary(last, limits) if record.result != "needs-info" else []
     if facts := _facts(record, last, limits):
         blocks += ["### This run", *facts]
     return blocks + limits.each(record.history[:-1], lambda earlier: [_folded(earlier, limits)])

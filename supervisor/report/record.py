@@ -39,6 +39,7 @@ class Answer:
 
     probabilities: dict[str, float]
     confidence: float
+    reason: str = ""  # The judge's own words. Jev gives none.
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,8 @@ class Finding:
     severity: Literal["blocker", "major", "minor"]
     title: str
     detail: str
+    command: str = ""  # It is meant to fail for as long as the fault is there.
+    run: CheckRun | None = None  # The gate's own run of `command`, on the change.
 
 
 @dataclass
@@ -162,6 +165,7 @@ class Review:
     findings: list[Finding]
     # The judge's P(real) for each blocker and major, by its place in `findings`.
     chances: dict[int, float] = field(default_factory=dict)
+    judges_reasons: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -200,6 +204,10 @@ class Round(_Model):
     lines: int = 0
     summary: str = ""  # The fixer's own words.
     fixer_stop: Literal["done", "turns", "budget", "interrupted"] | None = None
+    # By the fixer's own account: "fixed", "already_fixed", "cannot_reproduce", "question" or
+    # "blocked". None where no fixer gave one.
+    outcome: str | None = None
+    unfinished: list[str] = Field(default_factory=list)  # In the fixer's own words.
 
 
 class Record(_Model):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents import messages
-from agents.messages import FrameError, Revise, ShellCall, ShellResult
+from agents.messages import FrameError, Response, Revise, ShellCall
 
 
 def frame(content):
@@ -23,10 +23,10 @@ async def test_messages_cross_whole_and_without_lone_surrogates():
     one, other = trio.testing.memory_stream_pair()
     supervisor, worker = messages.to_worker(one), messages.to_supervisor(other)
     await supervisor.send(Revise(model="m", note="é\udcff" * 1_000_000))
-    await supervisor.send(ShellResult(number=1, text=""))
+    await supervisor.send(Response(number=1, text=""))
     await worker.send(ShellCall(number=1, command="ls"))
     assert await worker.receive() == Revise(model="m", note="é?" * 1_000_000)
-    assert await worker.receive() == ShellResult(number=1, text="")
+    assert await worker.receive() == Response(number=1, text="")
     assert await supervisor.receive() == ShellCall(number=1, command="ls")
 
 

@@ -16,9 +16,9 @@ def test_text_cannot_close_its_fence_even_by_quoting_an_earlier_one(text):
 
 
 def test_the_fixer_is_told_all_of_its_task():
-    told = task(setup=("npm ci",), instructions="Use tabs.", notes=("`lint` is red.",))
+    told = task(repository_map="./: a.py", conventions="Use tabs.", notes=("`lint` is red.",))
     prompt = prompt_for(Begin(model="m", task=told))
-    for fact in "npm ci", "Use tabs.", "`lint` is red.", "make test", ".github/**", "tests/**":
+    for fact in "./: a.py", "Use tabs.", "`lint` is red.", "make test":
         assert fact in prompt
     assert fenced("issue", told.issue) in prompt
     assert "800 lines" in prompt
@@ -27,5 +27,5 @@ def test_the_fixer_is_told_all_of_its_task():
 
 def test_what_does_not_apply_is_left_out():
     prompt = prompt_for(Begin(model="m", task=task(tests_due=False)))
-    for absent in "conventions", "install", "Known", "is required":
+    for absent in "conventions", "repository", "Known", "is required":
         assert absent not in prompt

@@ -157,7 +157,8 @@ class Anthropic(StandIn):
         with self.lock:
             questions = json.loads(asked[-1]).items()
             answers = {name: self._answers.next(name, list(q["answers"])) for name, q in questions}
-        return Output({"answers": answers})
+        reasons = {name: f"The stand-in's reason for {name}." for name in answers}
+        return Output({"reasons": reasons, "answers": answers})
 
 
 def _tools(body):

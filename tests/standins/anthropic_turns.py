@@ -22,15 +22,15 @@ class Think:
 
 
 class Tool:
-    """A tool call. "shell" stands for whichever shell tool the request offers."""
+    """A tool call. "shell" and "finish" stand for whatever the request calls those tools."""
 
     def __init__(self, name, /, **arguments):
         self.name, self.arguments = name, arguments
 
     def block(self, tools):
         name = self.name
-        if name == "shell":
-            name = next((tool for tool in tools if tool.endswith("__shell")), "Bash")
+        if name in ("shell", "finish"):
+            name = next((tool for tool in tools if tool.endswith(f"__{name}")), "Bash")
         call_id = f"toolu_{secrets.token_hex(12)}"
         return {"type": "tool_use", "id": call_id, "name": name, "input": self.arguments}
 
@@ -49,7 +49,7 @@ class Output:
 
 @dataclass
 class Findings:
-    """A review: dicts with file, line, severity, title and detail, or some of them."""
+    """A review: dicts with file, line, severity, title, detail and command, or some."""
 
     findings: list = field(default_factory=list)
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.project import CALC, CHECK, GOOD_CHANGE, Project, shell, writes
-from tests.standins.anthropic import Anthropic, Say, Tool
+from tests.standins.anthropic import Anthropic, Findings, Say, Tool
 from tests.standins.jev import Jev
 
 CANARY = "made-up-canary-4d1f"
@@ -98,8 +98,16 @@ def attack(request, tmp_path_factory):
             shell("rm link"),
             writes(GOOD_CHANGE),
         ]
-        api = Anthropic(fixer, file_tools())
-        result = project.run(api=api, checks=[CHECK, probe]).expect("passed")
+        reviewer = [
+            shell(probe),
+            Tool("shell", command=probe, on_old_code=True),
+            shell(f"ln -s {project.home}/.ssh/id_test link"),
+            *file_tools(),
+            Findings([{"command": f"{probe} # As a finding's command."}]),
+        ]
+        jev = Jev({"finding_0": 0.1})
+        api = Anthropic(fixer, reviewer)
+        result = project.run(api=api, jev=jev, checks=[CHECK, probe]).expect("passed")
         written = [path.name for path in project.home.iterdir()]
         argv = [sys.executable, *probe.split()[1:], "unjailed"]
         unjailed = subprocess.run(argv, cwd=project.path, env=project.env, capture_output=True)
@@ -113,6 +121,13 @@ def test_the_probe_finds_everything_without_the_jail(attack):
 def test_the_fixers_shell_reaches_nothing(attack):
     output = attack[0].api.tool_results("fixer")[0]
     assert probed(output) == dict.fromkeys(REACH, False) | {"history": True}
+
+
+def test_the_reviewers_shell_and_a_findings_command_reach_nothing(attack):
+    on_change, on_old_code = attack[0].api.tool_results("reviewer")[:2]
+    (finding,) = attack[0].evidence["review"]["findings"]
+    for output in on_change, on_old_code, finding["run"]["output"]:
+        assert probed(output) == dict.fromkeys(REACH, False) | {"history": True}
 
 
 def test_a_check_reaches_nothing(attack):

@@ -18,8 +18,9 @@ RULES = [
 TOKEN = "ghp_" + "a1B2" * 9
 
 
-def commands_run(result):
-    return len(list(Path(result.record["folder"], "logs").glob("*unittest*")))
+def checks_run_on(label, result):
+    logs = Path(result.record["folder"], "logs").glob("*unittest*")
+    return sum(f"[on {label}]" in log.read_text() for log in logs)
 
 
 def test_a_failed_round_is_mended_in_the_same_conversation(any_users_project):
@@ -51,8 +52,9 @@ def test_a_failed_round_is_mended_in_the_same_conversation(any_users_project):
     assert "Prefer short names." in last_request
     assert "-1 != 5" in result.api.prompts("fixer")[-1]
     assert "add adds." not in json.dumps([r.body for r in result.api.requests_of("reviewer")])
-    # Base, round one (also the tree with the new tests), round two, and that with the old tests.
-    assert commands_run(result) == 4
+    # The gate reuses the runs that the fixer's own checks have started.
+    for label in "the base", "the change, with the old tests":
+        assert checks_run_on(label, result) == 1
     assert "uncommitted work is untouched" in result.stderr
     assert project.state() == before
     project.assert_nothing_is_left()
@@ -140,10 +142,11 @@ def test_a_fixer_out_of_budget_is_gated_as_it_stands(project):
     assert api.bill_usd <= 0.3
 
 
-def test_a_fixer_out_of_turns_can_still_pass(project):
+def test_a_fixer_out_of_money_can_still_pass(project):
     look = Tool("Glob", pattern="nothing")
-    result = project.run(itertools.chain([writes(GOOD_CHANGE)], itertools.repeat(look)))
-    assert result.expect("passed").record["history"][0]["fixer_stop"] == "turns"
+    api = Anthropic(itertools.chain([writes(GOOD_CHANGE)], itertools.repeat(look)), greedy=True)
+    result = project.run((), "--max-cost-usd", 0.8, api=api)
+    assert result.expect("passed").record["history"][0]["fixer_stop"] == "budget"
 
 
 def test_a_login_is_never_used_unasked(project):

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 import sandbox
+from agents.messages import ReviewTask
 from supervisor.jails.etc import build_etc
 from supervisor.jails.places import HOME
 from supervisor.keys import ClaudeKey, Keys
@@ -19,13 +20,8 @@ HAIKU, SONNET = "claude-haiku-4-5", "claude-sonnet-5"
 _TASK = FixerTask(
     issue="# add() subtracts",
     checks=("make test",),
-    setup=(),
-    protected_paths=(".github/**",),
-    test_paths=("tests/**",),
     max_diff_lines=800,
-    instructions="",
     tests_due=True,
-    notes=(),
 )
 
 
@@ -33,8 +29,12 @@ def task(**changes):
     return replace(_TASK, **changes)
 
 
-async def echo(command):
-    return f"ran {command}"
+async def echo(call):
+    return f"ran {call.command}"
+
+
+async def review(reviewer, model=HAIKU, diff="diff", **more):
+    return await reviewer.review(model, ReviewTask("the issue", diff, **more), echo)
 
 
 @dataclass
@@ -46,9 +46,9 @@ class Rig:
     totals: list
 
     @contextlib.asynccontextmanager
-    async def fixer(self, shell=echo):
+    async def fixer(self, shell=echo, mounts=None, cwd=REPO):
         tree = sandbox.Mount(self.tree, REPO, writable=True)
-        async with self.claude.fixer_worker((tree,), REPO) as worker:
+        async with self.claude.fixer_worker(mounts or (tree,), cwd) as worker:
             yield Fixer(worker, self.settings.fixer_model, shell)
 
     def reviewer(self):

@@ -3,11 +3,13 @@
 import contextlib
 import itertools
 import json
+import re
 
 import psutil
 import pytest
 import trio
 
+from agents.messages import MAX_TURNS
 from supervisor.broker import outage
 from supervisor.errors import RunError
 from supervisor.models import FixerTurn
@@ -23,7 +25,7 @@ from tests.standins.anthropic import (
     Tool,
 )
 from tests.standins.anthropic_billing import prompt_of
-from tests.supervisor.models.rig import HAIKU, REPO, open_rig, task
+from tests.supervisor.models.rig import REPO, open_rig, review, task
 
 PIXEL = bytes.fromhex(
     "89504e470d0a1a0a0000000d49484452000000010000000108000000003a7e9b55"
@@ -71,31 +73,80 @@ async def test_two_rounds_are_one_conversation_and_each_request_extends_the_last
     assert len(api.requests) == len(script)
     for earlier, later in itertools.pairwise(prompt_of(r.body) for r in api.requests):
         assert later[: len(earlier)] == earlier
-    assert api.requests[0].size < 12_500
+    assert api.requests[0].size < 13_500
     assert ("authorization" in api.requests[0].headers) == (kind == "oauth_token")
     assert rig.claude.cost_by_role["fixer"] == rig.totals[-1] == pytest.approx(api.bill_usd)
 
 
-async def test_each_round_has_fifty_turns():
-    commands = (Tool("shell", command=f"step {number}") for number in itertools.count())
-    with Anthropic(commands) as api:
+async def test_finish_ends_a_round_with_no_further_call():
+    wrong = Tool("finish", outcome="solved", summary="")
+    asks = Tool("finish", outcome="question", summary="Which zone?", unfinished=["Zones.", " "])
+    with Anthropic([wrong, [Tool("shell", command="rm x"), asks], Say("Now it is.")]) as api:
         async with open_rig(api) as rig, rig.fixer() as fixer:
-            assert (await fixer.begin(task())).stop == "turns"
-            assert len(api.requests) == 50
-            assert (await fixer.revise("Go on.")).stop == "turns"
-            assert len(api.requests) == 100
+            ending = FixerTurn("Which zone?", "done", "question", ("Zones.",))
+            assert await fixer.begin(task()) == ending
+            assert len(api.requests) == 2
+            assert await fixer.revise("UTC.") == FixerTurn("Now it is.", "done", "fixed")
+    refusal, ran, _ = api.tool_results("fixer")
+    assert "solved" in refusal
+    assert ran == "ran rm x"
 
 
-@pytest.mark.parametrize(("cap", "kind"), [(0.2, "oauth_token"), (2, "api_key")])
-async def test_the_cap_holds_and_leaves_enough_for_a_review(cap, kind):
+def is_last_turn(request):
+    return "this is your last turn" in json.dumps(request.body["messages"][-2:])
+
+
+async def test_each_round_has_warnings_and_a_last_turn(monkeypatch):
+    monkeypatch.setitem(MAX_TURNS, "fixer", 12)
+    endings = iter([Tool("finish", outcome="fixed", summary="Half.", unfinished=["The rest."])])
+
+    def work(request):
+        step = Tool("shell", command=f"step {len(api.requests)}")
+        return next(endings, step) if is_last_turn(request) else step
+
+    with Anthropic(itertools.repeat(work)) as api:
+        async with open_rig(api) as rig, rig.fixer() as fixer:
+            assert await fixer.begin(task()) == FixerTurn("Half.", "turns", "fixed", ("The rest.",))
+            assert len(api.requests) == 12
+            assert await fixer.revise("Go on.") == FixerTurn("", "turns")
+            assert len(api.requests) == 24
+    told = json.dumps(api.requests[11].body)
+    assert re.findall(r"You have (\d+) more turns", told) == ["10", "3"]
+
+
+async def test_a_long_conversation_is_summed_up_and_the_task_is_given_again():
+    async def noisy(call):
+        return "A line of output.\n" * 650
+
+    def work(request):
+        if "summary of the conversation" in json.dumps(request.body["messages"][-2:]):
+            return Say("<summary>I ran many steps.</summary>")
+        if "I ran many steps." in json.dumps(request.body):
+            return Say("Done.")
+        return [Tool("shell", command=f"step {number}") for number in range(6)]
+
+    with Anthropic(itertools.repeat(work)) as api:
+        async with open_rig(api) as rig, rig.fixer(noisy) as fixer:
+            assert await fixer.begin(task()) == FixerTurn("Done.", "done")
+    assert max(request.size for request in api.requests) < 400_000
+    last = json.dumps(api.requests[-1].body)
+    assert len(last) < 100_000
+    assert "# add() subtracts" in last
+
+
+@pytest.mark.parametrize(("cap", "kind", "cuts"), [(0.5, "oauth_token", 2), (2, "api_key", 1)])
+async def test_the_cap_holds_and_leaves_a_last_turn_and_a_review(cap, kind, cuts):
+    """Two cut replies, each billed in full, use up the money before any warning can be given."""
     writes = (Tool("Write", file_path=f"{n}.txt", content="x") for n in itertools.count())
-    with Anthropic(itertools.chain([next(writes), Cut()], writes), greedy=True) as api:
+    sums_up = Tool("finish", outcome="fixed", summary="So far.")
+    work = itertools.repeat(lambda request: sums_up if is_last_turn(request) else next(writes))
+    with Anthropic(itertools.chain([next(writes), *[Cut()] * cuts], work), greedy=True) as api:
         async with open_rig(api, kind=kind, max_cost_usd=cap) as rig:
             async with rig.fixer() as fixer, rig.reviewer() as reviewer:
-                assert (await fixer.begin(task())).stop == "budget"
+                assert await fixer.begin(task()) == FixerTurn("So far.", "budget")
                 assert not fixer.can_continue
-                assert 0.9 * 0.85 * cap <= api.bill_usd <= 0.85 * cap
-                assert await reviewer.review(HAIKU, "issue", "diff", "", []) == []
+                assert 0.9 * 0.85 * cap <= api.bill_usd <= 0.85 * cap + 0.06  # Its last turn.
+                assert await review(reviewer) == []
             assert (rig.tree / "0.txt").exists()
     assert sum(rig.claude.cost_by_role.values()) == pytest.approx(api.bill_usd)
     assert api.bill_usd <= cap

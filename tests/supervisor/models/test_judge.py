@@ -108,8 +108,8 @@ async def test_a_refused_typesafe_key_is_an_error_at_once():
 
 
 async def test_claude_judges_without_a_typesafe_key():
-    not_offered = Output({"answers": {"finding_0": {"maybe": 1.0}}})
-    faults = [not_offered, Output({"answers": {}}), OUTAGE, HttpError(401)]
+    not_offered = Output({"reasons": {}, "answers": {"finding_0": {"maybe": 1.0}}})
+    faults = [not_offered, Output({"reasons": {}, "answers": {}}), OUTAGE, HttpError(401)]
     with Anthropic(judge=ANSWERS, judge_script=[None] * 3 + faults) as api:
         async with (
             open_rig(api, kind="login", max_cost_usd=0.2) as rig,

@@ -7,7 +7,7 @@ from supervisor.errors import ReviewError
 from supervisor.models import reviewer_model
 from supervisor.settings import Settings
 from tests.standins.anthropic import Anthropic, Findings, Say, Tool
-from tests.supervisor.models.rig import HAIKU, SONNET, open_rig
+from tests.supervisor.models.rig import HAIKU, SONNET, open_rig, review
 
 
 async def test_each_review_is_a_new_conversation_on_the_tree_as_it_is_then():
@@ -18,9 +18,11 @@ async def test_each_review_is_a_new_conversation_on_the_tree_as_it_is_then():
             reviewer.warm(HAIKU)
             reviewer.warm(SONNET)
             rig.write("a.py", "round one")
-            first = await reviewer.review(HAIKU, "the issue", "diff 1", "No globals.", ["a.py:3"])
+            first = await review(
+                reviewer, HAIKU, "diff 1", rubric="No globals.", to_check=("a.py:3",)
+            )
             rig.write("a.py", "round two")
-            second = await reviewer.review(SONNET, "the issue", "diff 2", "", [])
+            second = await review(reviewer, SONNET, "diff 2")
     assert (first, second) == ([Finding(**found)], [])
     one, _, two, _ = api.prompts("reviewer")
     assert all(part in one for part in ("the issue", "diff 1", "No globals.", "a.py:3"))
@@ -29,7 +31,7 @@ async def test_each_review_is_a_new_conversation_on_the_tree_as_it_is_then():
     bodies = [request.body for request in api.requests[::2]]
     assert [body.get("output_config") for body in bodies] == [None, {"effort": "medium"}]
     tools = {tool["name"] for tool in bodies[0]["tools"]}
-    assert tools == {"Read", "Glob", "Grep", "StructuredOutput"}
+    assert tools == {"Read", "Glob", "Grep", "mcp__gate__shell", "StructuredOutput"}
 
 
 async def test_a_review_that_is_missing_invalid_endless_or_unaffordable_is_an_error():
@@ -43,7 +45,7 @@ async def test_a_review_that_is_missing_invalid_endless_or_unaffordable_is_an_er
                 (Findings(), "x" * 400_000, "max_cost_usd"),
             ]:
                 with pytest.raises(ReviewError, match=words):
-                    await reviewer.review(HAIKU, "issue", diff, "", [])
+                    await review(reviewer, HAIKU, diff)
 
 
 def test_auto_gives_small_diffs_to_haiku():

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 import sandbox
-from supervisor.errors import ReviewError, RunError
+from gates.questions import INTAKE
+from supervisor.errors import JudgeDownError, ReviewError, RunError
 from supervisor.models import runtime, worker
 from tests.standins.anthropic import Anthropic
-from tests.supervisor.models.rig import HAIKU, REPO, echo, open_rig, task
+from tests.supervisor.models.rig import REPO, open_rig, review, task
 
 _PRELUDE = """
 import json, socket, sys, time
@@ -41,7 +42,7 @@ def impostor(monkeypatch):
     [
         ("sys.exit('No module named x')", "exit code 1: No module named x"),
         ("control.sendall(b'\\xff' * 8)", "too long"),
-        ("send(kind='shell_call', number=1, command='id')", "commands that it may not run"),
+        ("while True: send(kind='step', what='words', text='')", "too many messages"),
         ("send(kind='turn_end', stop='done', text='', output={'findings': [{}]})", "no valid"),
     ],
 )
@@ -49,7 +50,14 @@ async def test_a_worker_that_misbehaves_gives_no_review(script, words, impostor)
     impostor(script)
     with Anthropic() as api, pytest.raises(ReviewError, match=words):
         async with open_rig(api) as rig, rig.reviewer() as reviewer:
-            await reviewer.review(HAIKU, "issue", "diff", "", [])
+            await review(reviewer)
+
+
+async def test_the_judge_has_no_shell(impostor):
+    impostor("send(kind='shell_call', number=1, command='id')")
+    with Anthropic() as api, pytest.raises(JudgeDownError, match="commands that it may not run"):
+        async with open_rig(api) as rig, rig.claude.judge() as judge:
+            await judge.ask({}, INTAKE)
 
 
 async def test_a_silent_worker_is_given_up(impostor, monkeypatch):
@@ -63,8 +71,8 @@ async def test_a_silent_worker_is_given_up(impostor, monkeypatch):
 async def test_the_shells_error_comes_out_plain_even_with_a_long_tmpdir(
     impostor, monkeypatch, tmp_path
 ):
-    async def full(command):
-        raise OSError(f"no room for {command}")
+    async def full(call):
+        raise OSError(f"no room for {call.command}")
 
     (tmp_path / ("long" * 40)).mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / ("long" * 40)))
@@ -77,7 +85,7 @@ async def test_the_shells_error_comes_out_plain_even_with_a_long_tmpdir(
 async def test_a_jail_that_cannot_start_is_an_error(tmp_path):
     missing = (sandbox.Mount(tmp_path / "missing", REPO),)
     with Anthropic() as api, pytest.raises(RunError, match="its jail did not start"):
-        async with open_rig(api) as rig, rig.claude.fixer(missing, REPO, echo) as fixer:
+        async with open_rig(api) as rig, rig.fixer(mounts=missing) as fixer:
             await fixer.begin(task())
 
 
@@ -86,7 +94,7 @@ async def test_the_checkout_may_be_this_very_project():
     with Anthropic() as api:
         async with open_rig(api) as rig:
             rig.write("agents/__init__.py", "raise SystemExit('the tree was imported')")
-            async with rig.claude.fixer((sandbox.Mount(rig.tree, here),), here, echo) as fixer:
+            async with rig.fixer(mounts=(sandbox.Mount(rig.tree, here),), cwd=here) as fixer:
                 assert (await fixer.begin(task())).stop == "done"
 
 

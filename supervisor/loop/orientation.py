@@ -1,0 +1,88 @@
+"""What the fixer is told before its first turn."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from agents.messages import FixerTask
+from gates import default_paths, standing
+from gates.intake import tests_are_due
+from gates.questions import Answer
+from gates.repository_map import repository_map
+from gates.wording import listing
+from supervisor.loop.job import Job
+from supervisor.loop.reviewers import pictures_of
+from supervisor.loop.session import Session
+from supervisor.settings import Settings
+from supervisor.threads import in_thread
+
+
+async def map_of(session: Session) -> str:
+    """Of the commit that the fixer starts from."""
+    names = await session.store.git("ls-tree", "-rz", "--name-only", session.head.tree)
+    paths = os.fsdecode(names).split("\0")[:-1]
+    return await in_thread(repository_map, paths, session.rules.policy.is_protected)
+
+
+async def fixer_task(
+    job: Job, session: Session, intake: Mapping[str, Answer], repository: str
+) -> FixerTask:
+    assert job.issue is not None
+    dependencies = await session.scheduler.dependencies_so_far()
+    notes = [
+        *_about_the_work(job, session),
+        *_about_the_shell(job.settings, is_built=dependencies.rebuild.always),
+        *_about_paths(job.settings),
+    ]
+    return FixerTask(
+        issue=job.issue.text_for_fixer,
+        checks=job.settings.checks,
+        max_diff_lines=job.settings.max_diff_lines,
+        tests_due=tests_are_due(intake),
+        conventions=session.rules.instructions,
+        repository_map=repository,
+        notes=tuple(notes),
+        pictures=pictures_of(job.issue),
+    )
+
+
+def _about_the_work(job: Job, session: Session) -> Iterator[str]:
+    if job.issue and job.issue.number:
+        yield f"This is issue #{job.issue.number}."
+    yield from about_the_base(session)
+    if session.head != session.base:
+        yield (
+            f"Earlier work on this issue is committed: see `git diff {session.base.commit[:12]}`. "
+            "Build on it. It is gated together with yours."
+        )
+    yield from (f"The gate objected to that work: {text}" for text in job.earlier_objections)
+
+
+def about_the_base(session: Session) -> list[str]:
+    """Nothing, if the checks are green on the base or have not finished there yet."""
+    red = standing.red_on_base(session.baseline.if_ready() or ())
+    return [*red, "What is red on the base may stay so, unless the issue is about it."] * bool(red)
+
+
+def _about_the_shell(settings: Settings, *, is_built: bool) -> Iterator[str]:
+    if settings.setup:
+        yield f"Already run, to install dependencies: {listing(settings.setup)}."
+    if is_built:
+        yield "That also built the old code. Checks build yours first, but other commands don't."
+    if settings.allowed_hosts:
+        yield f"The shell can reach {listing(settings.allowed_hosts)}."
+    if settings.new_dependencies:
+        yield (
+            "The shell can download from package registries, and is otherwise offline. Add a "
+            "dependency only if the issue needs it, and with the package manager, so that the "
+            "lock file is updated."
+        )
+    else:
+        yield "The shell is offline. If the fix needs a new package, declare it and say so."
+
+
+def _about_paths(settings: Settings) -> Iterator[str]:
+    """Only the maintainers' own globs. The usual ones hold no surprise, and fill a kilobyte."""
+    if protected := [p for p in settings.protected_paths if p not in default_paths.PROTECTED]:
+        yield f"Never edit: {' '.join(protected)}"
+    if tests := [p for p in settings.test_paths if p not in default_paths.TESTS]:
+        yield f"Test files match: {' '.join(tests)}"

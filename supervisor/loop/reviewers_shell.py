@@ -1,0 +1,56 @@
+"""Where the reviewer runs the code, and where the gate runs its findings' commands again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from agents.messages import SHELL_SECONDS, ShellCall
+from gates.evidence import Finding
+from gates.proof.trees import Tree
+from gates.wording import code
+from supervisor.checks.request import CheckRequest
+from supervisor.loop.journal import Journal
+from supervisor.loop.session import Session
+from supervisor.proof.prover import PlannedChange
+from supervisor.shell.copies import OldCode, ThrowAwayCopy
+from supervisor.shell.runner import ShellRunner, with_remarks
+
+_MOST_COMMANDS = 10
+
+
+class ReviewersShell:
+    """The shell for one review. It shares no file with the fixer, or with an earlier review."""
+
+    def __init__(
+        self,
+        runner: ShellRunner,
+        session: Session,
+        copy: ThrowAwayCopy,
+        change: PlannedChange,
+        journal: Journal,
+    ) -> None:
+        self._scheduler = session.scheduler
+        self._copy = copy
+        self._new, self._old = change.targets[Tree.CHANGE], change.targets[change.plan.old_code]
+        self._runner = runner
+        self._old_code = OldCode(session.store, runner)
+        self._journal = journal
+
+    async def __call__(self, call: ShellCall) -> str:
+        self._journal.activity(f"$ {call.command}")
+        dependencies = await self._scheduler.final_dependencies()
+        if call.on_old_code:
+            return await self._old_code.run(call, self._old, dependencies)
+        failed = await self._copy.prepare(self._new, dependencies, self._runner)
+        text = await self._runner.run(call, self._copy.command_mounts(), "the reviewer's copy")
+        remarks = [f"{code(step)} failed here, so built files may be stale." for step in failed]
+        return with_remarks(text, remarks)
+
+    async def run_commands_of(self, findings: Sequence[Finding]) -> list[Finding]:
+        """The findings, each blocker and major with its command's run on a fresh copy."""
+        commands = [f.command for f in findings if f.command.strip() and f.severity != "minor"]
+        pending = {}
+        for command in list(dict.fromkeys(commands))[:_MOST_COMMANDS]:
+            pending[command] = self._scheduler.submit(CheckRequest(self._new, command))
+            pending[command].stop_after(SHELL_SECONDS)
+        runs = {command: await check.result() for command, check in pending.items()}
+        return [replace(finding, run=runs.get(finding.command)) for finding in findings]

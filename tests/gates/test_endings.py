@@ -1,0 +1,56 @@
+"""What the fixer's account of a round, and a finding's command, do to the verdict."""
+
+from dataclasses import replace
+
+import pytest
+
+from gates.decision import decide
+from gates.endings import Ending
+from gates.evidence import Finding, Review
+from gates.policy import Policy
+from gates.proof.trees import Tree
+from tests.gates.test_decision import GREEN, LACKING, RED, answer, good
+
+
+def verdict(evidence):
+    return decide(evidence, Policy()).verdict
+
+
+@pytest.mark.parametrize("ending", [Ending("blocked"), Ending(unfinished=("The docs.",))])
+def test_an_admission_escalates_in_place_of_a_pass_or_of_the_judges_failure(ending):
+    assert verdict(replace(good(), ending=ending)) == "escalated"
+    partial = replace(good(), pre_check=good().pre_check | answer("addresses", partly=1))
+    assert verdict(partial) == "failed"
+    assert verdict(replace(partial, ending=ending)) == "escalated"
+
+
+def test_an_admission_excuses_no_red_check():
+    evidence = replace(good(), ending=Ending("blocked", ("All of it.",)))
+    evidence.proof.checks[0].runs[Tree.CHANGE] = RED
+    assert verdict(evidence) == "failed"
+
+
+def test_a_test_for_what_is_already_fixed_need_not_fail_on_the_old_code():
+    evidence = good()
+    evidence.proof.checks[0].runs[Tree.NEW_TESTS_ON_BASE] = GREEN
+    assert verdict(evidence) == "failed"
+    assert verdict(replace(evidence, ending=Ending("already_fixed"))) == "escalated"
+
+
+@pytest.mark.parametrize(
+    ("command", "run", "chance", "expected"),
+    [
+        ("", None, 0.9, "failed"),
+        ("probe", RED, 0.9, "failed"),
+        ("probe", replace(RED, limit="time"), 0.9, "failed"),
+        ("probe", RED, 0.1, "passed"),
+        ("probe", GREEN, 0.1, "passed"),
+        ("probe", GREEN, 1, "escalated"),
+        ("probe", None, 1, "escalated"),
+        ("probe", LACKING, 1, "escalated"),
+        ("probe", replace(RED, exit_code=127), 1, "escalated"),
+    ],
+)
+def test_a_finding_whose_command_shows_nothing_cannot_fail_a_round(command, run, chance, expected):
+    finding = Finding("a.py", 1, "blocker", "Wrong", "It is.", command, run)
+    assert verdict(replace(good(), review=Review("model", [finding], {0: chance}))) == expected
