@@ -5,6 +5,9 @@ import re
 import sys
 from collections.abc import Collection, Iterable
 
+from gates import default_paths
+from gates.globs import covers
+
 _WORD = r"""["']?([^\s"';&|()<>`,]+)"""
 _INTERPRETER = r"(?:(?:ba|da|z)?sh|source|\.|python[\d.]*|node|tsx|ts-node|bun|ruby|perl|php|run)"
 _NAMED = [
@@ -19,7 +22,7 @@ _NAMED = [
     )
 ]
 _TOOLING = re.compile(
-    r"(^|/)(scripts?|tools?|\.?ci|hack|build-aux)/|\.(ba)?sh$|(^|/)run[^/]*$"
+    r"(^|/)(scripts?|tools?|\.?ci|hack|build-aux)/|(^|/)run[^/]*$"
     r"|(^|[\W_])(tests?|checks?|lint|config|verify|smoke)([\W_]|$)|tests?\.\w+$"
 )
 _MAKE_RULE = re.compile(r"(\w[^:=%$\n]*):(?!=)")
@@ -56,7 +59,9 @@ def named_by_script(path: str, text: str, callers: str = "") -> set[str]:
     names = {re.sub(r".*\$[^/]*/", "", name) for name in _names(text)}
     names |= {name for name, tool in _TASK_FILES.items() if re.search(tool, text)}
     found = _within(["", posixpath.dirname(path)], names)
-    return {name for name in found if _TOOLING.search(name) or name in _TASK_FILES}
+    # A shell script that a test runs is more likely the product than a part of the tooling.
+    endings = () if covers(path, default_paths.TESTS) else (".sh", ".bash")
+    return {n for n in found if _TOOLING.search(n) or n in _TASK_FILES or n.endswith(endings)}
 
 
 def shadows_a_module(path: str) -> bool:

@@ -60,8 +60,9 @@ class ProofRuns:
     def start_on(
         self, target: CheckTarget, check: Observed, only: Sequence[NamedResult]
     ) -> PendingCheck:
-        """On a tree that is none of the plan's, such as a mutant of the change."""
-        request = replace(self._request(check, Tree.CHANGE, only), target=target, attempt=2)
+        """On a mutant. It may start from what the change's own runs have built."""
+        on_change = self._request(check, Tree.CHANGE, only)
+        request = replace(on_change, target=target, attempt=2, builds_of=on_change.tree)
         return self._submit(request, check)
 
     def cancel(self, checks: Sequence[PendingCheck]) -> None:

@@ -40,6 +40,11 @@ def test_a_script_brings_in_its_tooling_but_not_the_product():
     assert "app.py" not in named
 
 
+def test_a_shell_script_that_a_test_runs_is_the_product():
+    assert "lib/add.sh" not in harness.named_by_script("tests/add.sh", "sh lib/add.sh 2 3\n")
+    assert "lib/add.sh" in harness.named_by_script("ci/all.sh", "sh lib/add.sh 2 3\n")
+
+
 def test_a_makefile_brings_in_only_the_tooling_of_the_rules_that_a_check_uses():
     makefile = (
         ".PHONY: test lint demo\nall:\n\t./tools/build.py\ntest: lint\n\tpython checkout.py\n"
