@@ -28,11 +28,13 @@ class AllowedHosts:
     def __init__(self, entries: Sequence[str], *, any_public: bool = False) -> None:
         self._any_public = any_public
         self._entries: list[tuple[str, int]] = []
+        self.local_names: dict[int, str] = {}  # Each local port's host, as it was written.
         for name, _, port in (entry.partition(":") for entry in entries):
             names = LOCAL_NAMES if name in LOCAL_NAMES else [name]
             self._entries += [(n, p) for n in names for p in ([int(port)] if port else WEB_PORTS)]
-        local = dict.fromkeys(port for name, port in self._entries if name in LOCAL_NAMES)
-        self.local_ports = tuple(port for port in local if _LOWEST_FORWARDED_PORT <= port < 65536)
+            if name in LOCAL_NAMES and _LOWEST_FORWARDED_PORT <= int(port or 0) < 65536:
+                self.local_names.setdefault(int(port), name)
+        self.local_ports = tuple(self.local_names)
         self.has_remote = any_public or any(name not in LOCAL_NAMES for name, _ in self._entries)
 
     def names(self, host: str) -> bool:

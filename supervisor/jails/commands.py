@@ -46,6 +46,7 @@ class Commands:
         self.machine = machine
         self._masker = masker
         self.logs = logs
+        self.tried_the_network: set[str] = set()  # The logs of the commands that did.
         self._numbers = itertools.count(1)
 
     async def run(
@@ -94,6 +95,8 @@ class Commands:
         finally:
             output.close()
         result = CommandResult(outcome, output, proxy.traffic, log)
+        if outcome.tried_the_network or result.refused_hosts:
+            self.tried_the_network.add(log)
         if result.green:
             self.machine.networks.passed_without(result.refused_hosts, network)
         return result

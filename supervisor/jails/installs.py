@@ -15,25 +15,31 @@ SYSTEM_PLACES = tuple(
 )
 # What a program in PREFIX/bin finds in PREFIX. All else there may be private.
 _PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
+_LIBRARIES = (
+    *("ruby", "rustlib", "gradle-*.jar", "scala*.jar", "ghc-*", "ocaml", "erlang", "elixir"),
+    *("perl5", "php", "R", "julia", "clang", "gcc", "swift"),
+)
 # The sign of each kind of install, and the parts that it has besides.
-_KINDS = {
+_KINDS: dict[str, tuple[str, ...]] = {
     "pyvenv.cfg": ("pyvenv.cfg",),
     "lib/p[y]*[0-9]*/os.py": (),
-    "lib/node_modules/npm": (),
-    "include/node": (),
-    "lib/ruby": (),
+    **dict.fromkeys(("lib/node_modules/npm", "include/node", "bin/yarn.js"), ("package.json",)),
+    **dict.fromkeys((f"lib/{name}" for name in _LIBRARIES), ()),
     "specifications/*.gemspec": ("specifications", "gems", "extensions"),
-    "lib/rustlib": (),
     "src/runtime/proc.go": ("VERSION", "go.env", "api", "misc", "pkg", "src"),
     "lib/jvm.cfg": ("conf", "jmods", "jre", "release"),
     "jre/lib/rt.jar": ("jre", "release"),
     "bin/mvn": ("boot", "conf"),
-    "lib/gradle-*.jar": (),
     "lib/kotlin-compiler.jar": ("build.txt",),
     "bin/brew": ("Cellar", "opt"),
     "bin/volta-shim": ("tools",),
     "shims": ("shims", "versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d"),
     "conda-meta": ("conda-meta", "ssl", "go", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"),
+}
+# Installs with no `bin`, whose program is right in the prefix: the sign, and all the parts.
+_FLAT_KINDS = {
+    "host/fxr": ("dotnet", "host", "sdk", "sdk-manifests", "shared", "packs", "templates"),
+    "lib/std/std.zig": ("zig", "lib"),
 }
 _TOOLCHAIN = re.compile(
     r"(python|pypy|pip|ruby|perl|php|lua|gcc|g\+\+|clang|clang\+\+)-?[\d.]*"
@@ -94,6 +100,8 @@ _ENTRY_POINT = (
 
 def own_files(program: Path) -> list[Path]:
     """What a toolchain's `program` has under its own name in a prefix that is not an install."""
+    if flat := [parts for sign, parts in _FLAT_KINDS.items() if _has(program.parent, sign)]:
+        return [program.parent / name for name in flat[0] if program.name in flat[0]]
     stem = re.sub(r"[-\d.]+$", "", program.name)
     if program.parent.name != "bin" or not is_toolchain(program.name):
         return []

@@ -71,7 +71,8 @@ class Proxy:
                 if (port := client.socket.getsockname()[1]) == PROXY_PORT:
                     await self._proxy(client)
                 elif downloads := self._downloads_from("localhost", port):
-                    await downloads.serve(client, "localhost", port, self.traffic)
+                    host = downloads.registries.local_names[port]
+                    await downloads.serve(client, host, port, self.traffic)
                 else:
                     await splice(client, await trio.open_tcp_stream("localhost", port))
         finally:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gates.evidence import CheckRun, Reason, how_it_failed
 from gates.wording import code
+from supervisor.checks.differences import differences
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.scheduler import results
 from supervisor.loop.job import Job, Progress
@@ -34,11 +35,17 @@ async def _preflight(job: Job, scratch: Scratch, journal: Journal) -> None:
             requests = [CheckRequest(target, run.command, attempt=2) for run in runs]
             runs = await results([session.scheduler.submit(request) for request in requests])
             journal.record_baseline(runs)
-    reasons = [_why_red(run, session.logs) for run in runs if not run.green]
+        layer = (await session.scheduler.final_dependencies()).layer
+        reasons = [
+            _why_red(run, await differences(run, session.commands, checkout, layer), session.logs)
+            for run in runs
+            if not run.green
+        ]
     journal.conclude("failed" if reasons else "passed", reasons)
 
 
-def _why_red(run: CheckRun, logs: Path) -> Reason:
+def _why_red(run: CheckRun, may_matter: list[str], logs: Path) -> Reason:
     advice = f" If it should have what it lacks, {run.advice}." if run.needs else ""
+    advice += "".join(f" {sentence}" for sentence in may_matter)
     text = f"{code(run.command)} {how_it_failed(run)} on HEAD.{advice} See {logs}/{run.log}"
     return Reason("checks", text)

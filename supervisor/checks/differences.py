@@ -1,0 +1,78 @@
+"""What a jail changes that may explain a check which passes in the user's shell and fails there.
+
+Nothing is run outside a jail to compare. A variable or a file is named because the user has it, the
+jail does not, and the repository or the check mentions it.
+"""
+
+import os
+import re
+from collections.abc import Collection
+
+from gates.evidence import CheckRun
+from gates.wording import listing
+from supervisor.jails.commands import Commands
+from supervisor.settings import KEY_NAMES
+from supervisor.trees.checkout import Checkout
+from supervisor.trees.layer import Layer, is_build_output
+
+# A jail has its own, or they are about a session that no check should depend on.
+_NEVER_TO_PASS = re.compile(
+    r"(?i)_|(OLD)?PWD|SHLVL|TMPDIR|HOSTNAME|\w+_proxy"
+    r"|(GITHUB|RUNNER|INPUT|ANTHROPIC|TYPESAFE|SSH)_\w+"
+)
+_CACHE = re.compile(r"(?i)(^|/)(\.?\w*cache\w*|\.?coverage|\.idea|\.vscode)(/|$)|\.(pyc|log)$")
+_MOST_LOOKED_FOR = 500
+_IN_THE_OUTPUT = {
+    r"Read-only file system": "Toolchains and .git are read-only. `setup` may write to a .git of "
+    "its own, and packages install into the checkout or the home.",
+    r"(?i)No usable sandbox|namespace.*(not permitted|failed)|unshare failed": "A jail cannot make "
+    "namespaces, so start a browser with --no-sandbox.",
+    r"docker\.sock|Docker daemon|\bsudo: ": "A jail has neither Docker nor root. Start a service "
+    "yourself, and add `localhost:PORT` to `allowed_hosts`.",
+}
+_LIMITS = {"time": "check_timeout_minutes", "memory": "max_memory_mb", "disk": "max_disk_mb"}
+_ALWAYS = (
+    "If it passes in your shell: a jail has an empty home and no network, so install dependencies "
+    "in `setup`, and give files with `mounts`, variables with `env` and hosts with `allowed_hosts`."
+)
+
+
+async def differences(
+    run: CheckRun, commands: Commands, checkout: Checkout, layer: Layer
+) -> list[str]:
+    """Sentences about the red `run` on HEAD, each with the setting that undoes a difference."""
+    variables = [
+        name
+        for name in os.environ
+        if name not in commands.machine.variables and name not in KEY_NAMES
+        if re.fullmatch(r"\w{3,}", name) and not _NEVER_TO_PASS.fullmatch(name)
+    ]
+    paths = [p for p in await checkout.untracked() if not layer.part_of(f"tree/{p}")]
+    paths = [path for path in paths if not _CACHE.search(path) and "\n" not in path]
+    names = {path: os.path.basename(path) for path in paths[:_MOST_LOOKED_FOR]}
+    mentioned = await _mentioned([*variables, *names.values()], run, checkout)
+    paths = [path for path, name in names.items() if name in mentioned]
+
+    by_advice = {
+        "A jail lacks your {}: add what the check needs to `env`.": mentioned & set(variables),
+        "A jail lacks the untracked {}: commit what the check needs, or add it to `mounts`.": [
+            path for path in paths if not is_build_output(path)
+        ],
+        "A jail lacks your build in {}: make it in `setup`.": list(filter(is_build_output, paths)),
+    }
+    found = [text.format(listing(sorted(each))) for text, each in by_advice.items() if each]
+    found += [text for sign, text in _IN_THE_OUTPUT.items() if re.search(sign, run.output)]
+    if setting := _LIMITS.get(run.limit or ""):
+        found.append(f"Raise `{setting}` if it needs more.")
+    if run.log in commands.tried_the_network and not run.needs:
+        found.append("It tried to reach the network: add the host to `allowed_hosts`.")
+    return found or ([] if run.needs else [_ALWAYS])
+
+
+async def _mentioned(words: Collection[str], run: CheckRun, checkout: Checkout) -> set[str]:
+    if not words:
+        return set()
+    search = ("grep", "--no-color", "-hoIwF", "-f", "-", "HEAD", "--", ":!*ignore", ":!*.md")
+    in_files = await checkout.git.maybe(*search, stdin=os.fsencode("\n".join(words))) or ""
+    in_run = re.findall(r"[\w.-]*\w", f"{run.command} {run.output}")
+    return {*in_files.splitlines(), *in_run}.intersection(words)
