@@ -1,5 +1,6 @@
 """`run --issue`, `check --pr` and `run --open-pr`."""
 
+import base64
 import os
 from unittest import mock
 
@@ -59,6 +60,8 @@ def test_an_issue_becomes_a_pull_request_that_anyone_can_check(project, hosted, 
     said = str([request.body for request in claude.requests])
     assert "gives -1" in said
     assert "SECRET" not in said
+    picture = base64.b64encode(png()).decode()
+    assert {r.role for r in claude.requests if picture in str(r.body)} == {"fixer", "reviewer"}
     assert github.token not in said + result.stdout + result.stderr
 
     github.is_public = True
