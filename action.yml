@@ -32,6 +32,8 @@ inputs:
     description: Globs that the change may not edit. By default, .github, .claude and other CI files.
   test_paths:
     description: Globs for tests and their fixtures. By default, the usual names in common languages.
+  test_reports:
+    description: Globs for JUnit XML or TAP files that the checks write, or stdout.
   max_diff_lines:
     description: Most lines added and removed. By default, 800.
   pass_threshold:
@@ -147,6 +149,7 @@ runs:
         INPUT_JEV_MODEL: ${{ inputs.jev_model }}
         INPUT_PROTECTED_PATHS: ${{ inputs.protected_paths }}
         INPUT_TEST_PATHS: ${{ inputs.test_paths }}
+        INPUT_TEST_REPORTS: ${{ inputs.test_reports }}
         INPUT_MAX_DIFF_LINES: ${{ inputs.max_diff_lines }}
         INPUT_PASS_THRESHOLD: ${{ inputs.pass_threshold }}
         INPUT_MIN_CONFIDENCE: ${{ inputs.min_confidence }}

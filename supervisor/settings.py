@@ -91,6 +91,9 @@ class Settings(BaseModel):
     test_paths: _Globs = Field(
         default_paths.TESTS, description="Globs for tests and their fixtures."
     )
+    test_reports: _Globs = Field(
+        (), description="Globs for JUnit XML or TAP files that the checks write, or stdout."
+    )
     max_diff_lines: int = Field(800, ge=1, description="Most lines added and removed.")
     pass_threshold: float = Field(
         0.8, ge=0, le=1, description="How likely it must be that the change resolves the issue."

@@ -26,6 +26,7 @@ on:
       jev_model: { type: string }
       protected_paths: { type: string }
       test_paths: { type: string }
+      test_reports: { type: string }
       max_diff_lines: { type: string }
       pass_threshold: { type: string }
       min_confidence: { type: string }
@@ -130,6 +131,7 @@ jobs:
           jev_model: ${{ inputs.jev_model }}
           protected_paths: ${{ inputs.protected_paths }}
           test_paths: ${{ inputs.test_paths }}
+          test_reports: ${{ inputs.test_reports }}
           max_diff_lines: ${{ inputs.max_diff_lines }}
           pass_threshold: ${{ inputs.pass_threshold }}
           min_confidence: ${{ inputs.min_confidence }}

@@ -11,6 +11,10 @@ from gates.results import Cause, NamedResult
 VERSION = re.compile(r"(?m)^TAP version 1[2-4]\r?$")
 _ANY_LINE = re.compile(r"(?m)^(1\.\.\d+|(not )?ok\b)")
 _LINE = re.compile(r"(not )?ok(\s|$)|1\.\.\d{1,9}(\s|$)|Bail out!")
+# In a failure's YAML: the key, and its value up to the next key that tape or Node writes.
+_TELLING_KEY = re.compile(
+    r"(?ms)^(?:error|message|expected|actual):.*?(?=^(?:at|stack|code|name|operator):|\Z)"
+)
 _CRASH = re.compile(r"\w*Error\b")
 _LONGEST_LINE = 4000
 _DEEPEST = 50
@@ -74,7 +78,7 @@ class _Stream:
         depth, odd = divmod(len(line) - len(bare), 4)
         if self._block_end:
             self._block_end = "" if line == self._block_end else self._block_end
-            self._detail(bare)
+            self._detail(bare if self._block_end else "")
         elif bare == "---" and odd == 2:
             self._block_end = line.replace("---", "...")
         elif not odd and depth <= _DEEPEST and _LINE.match(bare):
@@ -114,8 +118,9 @@ def _result(titles: tuple[str, ...], point: _Point) -> NamedResult:
     name = " > ".join(titles)
     if point.is_skipped or point.is_ok:
         return NamedResult(name, "skipped" if point.is_skipped else "passed", titles)
-    keyed = [line for line in point.details if re.match(r"(error|message|expected|actual):", line)]
-    said = " ".join(" ".join((keyed or point.details)[:4]).split())
+    details = "\n".join(point.details)
+    keyed = _TELLING_KEY.findall(details)
+    said = " ".join(word for word in " ".join(keyed or [details]).split() if word != "|-")
     is_missing = explain(f"{point.title} {said}")[0] == "missing name"
     cause: Cause = "missing name" if is_missing else "assertion"
     return NamedResult(name, "failed", titles, "", cause, first_lines(f"{point.title}\n{said}"))

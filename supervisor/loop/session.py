@@ -107,7 +107,7 @@ async def open_session(
     machine = survey(settings, job.keys, checkout.root, venvs, scratch, folders.etc)
     logs = journal.open_folder()
     commands = Commands(machine, journal.masker, logs)
-    collector = Collector(commands, scratch, ())
+    collector = Collector(commands, scratch, settings.test_reports)
     on_base = CheckTarget(base, Tree.BASE.label)
     cache = await RunCache.open(settings, machine, store, base, installed, scratch, logs)
     if cache.dependencies:

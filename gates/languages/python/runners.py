@@ -7,7 +7,11 @@ from gates.languages.events import Event, Finding, first_lines, named_findings
 from gates.languages.launch import Hooking, Launch, prepend
 from gates.results import Cause
 
-_ASSIGNMENT = re.compile(r"(?<![^\s;&|(])PYTHONPATH=(?![\s;]|$|\"\"|'')")
+# Where a command starts, and so not as an argument of `grep` or `echo`.
+_ASSIGNMENT = re.compile(
+    r"(?:^|[;&|(\n]|\b(?:env|export|then|do|time) ) *(?:\w+=\S* +){0,20}"
+    r"PYTHONPATH=(?![\s;]|$|\"\"|'')"
+)
 _EXPANSION = re.compile(r"\$[({]?PYTHONPATH\b(?!:)|\$PYTHONPATH:")
 _ASSERTION = re.compile(r"assert\b|AssertionError|Failed: (?!Timeout)|Expected|\[XPASS")
 _MISSING_NAME = re.compile(
@@ -28,7 +32,7 @@ def hooking(launch: Launch) -> Hooking:
 
 def keeping_hooks(command: str, launch: Launch) -> str:
     """`command`, with our folder first in each PYTHONPATH that it sets."""
-    return _ASSIGNMENT.sub(f"PYTHONPATH={launch.hooks}:", command)
+    return _ASSIGNMENT.sub(rf"\g<0>{launch.hooks}:", command)
 
 
 def findings(events: Iterable[Event]) -> Iterator[Finding]:

@@ -110,3 +110,18 @@ def test_subtests_hooks_and_a_test_that_ends_the_process(tmp_path):
     rest = rig.run("node a.test.mjs", without=red(results))
     assert rig.ran.green, rig.output
     assert list(rest.named("passed")) == ["a.test.mjs > outer > good"]
+
+
+def test_tape_gets_past_an_exception(tmp_path):
+    tests = """const test = require('tape');
+    test('raises', () => { null.x; });
+    test('compares', (t) => { t.deepEqual({ a: 1 }, { a: 2 }); t.end(); });
+    """
+    files = {"a.js": tests, "b.js": "require('tape'); require('./gone');"}
+    rig = Rig(tmp_path, files, mounts=[TOOLS], env=[f"NODE_PATH={TOOLS}"])
+    results = rig.run("node a.js")
+    assert outcomes(results) == {"raises": "error"}, rig.output
+    (compares,) = rig.run("node a.js", without=red(results)).tests
+    assert compares.message.endswith("expected: { a: 2 } actual: { a: 1 }")
+    assert rig.run("node a.js", only=[compares]).named("failed") == {"compares": compares}
+    assert outcomes(rig.run("node b.js")) == {"load ": "missing name"}

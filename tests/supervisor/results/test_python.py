@@ -127,3 +127,13 @@ def test_unittest(tmp_path):
 
     ended = rig.run(f"EXIT=1 {command}").named()["test_calc.Last.test_exits"]
     assert (ended.outcome, ended.message) == ("failed", NEVER_ENDED)
+
+
+def test_doctest_by_itself(tmp_path):
+    rig = Rig(tmp_path, {"calc.py": CALC, "guide.md": ">>> 1 + 1\n2\n"})
+    results = rig.run("python -m doctest guide.md calc.py")
+    assert outcomes(results) == {"calc.py::calc.add": "assertion", "guide.md::guide.md": "passed"}
+    assert results.tests[0].message == "Expected: 5\nGot: -1"
+    assert "Failed example" in rig.output
+    rig.run("python -m doctest calc.py", without=red(results))
+    assert rig.ran.green

@@ -11,6 +11,7 @@ from gates.languages.events import NEVER_ENDED
 from gates.results import NamedResult, Results, Selection
 from gates.secrets import Masker
 from supervisor.results import reports, tally
+from tests.project import Project
 from tests.supervisor.results.rig import SECRET, Rig, outcomes
 
 RED = (
@@ -149,3 +150,13 @@ def test_names_stay_apart_when_they_are_masked_or_cut():
     assert (len(results.named()), results.load_failures) == (5, ())
     assert SECRET[:8] not in repr(results)
     assert all(len(test.name) < 2100 and test.place == "" for test in results.tests)
+
+
+def test_the_setting_gives_the_proof_its_names(tmp_path):
+    script = 'echo 1..1; for t in tests/*.sh; do sh $t || printf "not "; echo ok - $t; done'
+    project = Project(tmp_path, {"add": "echo $(($1 - $2))", "tests/add.sh": "sh add 2 0"})
+    project.propose({"add": "echo $(($1 + $2))", "tests/add.sh": '[ "$(sh add 2 3)" = 5 ]'})
+    record = project.check("--test-reports", "stdout", checks=[script]).expect("passed").record
+    assert [test["name"] for test in record["history"][-1]["proof"]["proving_tests"]] == [
+        "tests/add.sh"
+    ]

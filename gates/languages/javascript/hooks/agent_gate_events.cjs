@@ -68,7 +68,7 @@ function patternOfOnly() {
 
 module.exports = {
   isNarrowed: request.only.length > 0,
-  only: new Set(only.map((test) => test.name)),
+  only: new Set(request.only.map((test) => test.name)),
   onlyPlaces: new Set(only.map((test) => test.place)),
   onlyFiles: [...new Set(only.map((test) => path.join(request.root, test.place)))],
   without: new Set(request.without),

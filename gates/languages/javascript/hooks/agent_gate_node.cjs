@@ -22,7 +22,7 @@ function mentionsNodeTest(script) {
   }
 }
 
-function waitForJestOrMocha() {
+function waitForARunner() {
   const { load } = Module.prototype;
   Module.prototype.load = function loadAndHook(file) {
     const result = load.apply(this, arguments);
@@ -30,6 +30,8 @@ function waitForJestOrMocha() {
       this.exports = hook('jest').withOurReporter(this.exports);
     } else if (/\/mocha\/lib\/mocha\.c?js$/.test(file) && !isInATest()) {
       hook('mocha').install(this.exports);
+    } else if (/\/tape\/lib\/test\.js$/.test(file) && !isInATest()) {
+      hook('tape').install(this.exports);
     }
     return result;
   };
@@ -55,6 +57,6 @@ if (!isInATest() && require('worker_threads').isMainThread) {
     hook('vitest').addOurReporter();
   } else {
     if (mentionsNodeTest(script)) hook('node_test').install(script, false);
-    waitForJestOrMocha();
+    waitForARunner();
   }
 }

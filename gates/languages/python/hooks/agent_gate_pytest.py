@@ -2,10 +2,15 @@
 
 import functools
 import os
+import re
 
 import agent_gate_events as events
 import agent_gate_python as python
 
+# These plugins pass their findings off as tests, which must never prove a change.
+_LINTERS = re.compile(
+    r"pytest_(mypy|flake8|flakes|ruff|black|pylint|isort|pycodestyle|pydocstyle|checkdocs)\b"
+)
 _LEFT_OUT = "left out by agent-gate, since it fails without the change too"
 
 
@@ -27,11 +32,14 @@ def _path(node):
     return str(getattr(node, "path", None) or node.fspath)
 
 
+def _node_id(item):
+    """Less the group that xdist appends to it."""
+    return re.sub(r"@[^@\]]*$", "", item.nodeid) if "xdist_group" in item.keywords else item.nodeid
+
+
 def _name(item):
     """Its node id, but from the repository's root wherever pytest's own root is."""
-    file, separator, rest = item.nodeid.partition("::")
-    if "@" in rest and item.get_closest_marker("xdist_group"):
-        rest = rest.rpartition("@")[0] if not rest.endswith("]") else rest
+    file, separator, rest = _node_id(item).partition("::")
     return (events.place_of(_path(item)) or file) + separator + rest
 
 
@@ -39,7 +47,7 @@ def _source(item):
     if getattr(item, "dtest", None) is not None:
         place, definition = python.source_of_doctest(item.dtest)
         return place or events.place_of(_path(item)) or "", definition
-    collected = item.nodeid.partition("[")[0].split("::")[1:]
+    collected = _node_id(item).partition("[")[0].split("::")[1:]
     own_name = collected[-1] if collected else ""
     defined = python.source_of(getattr(item, "function", None), own_name)
     return defined or (events.place_of(_path(item)) or "", collected)
@@ -119,7 +127,8 @@ def _plugin():
 
         def pytest_collection_finish(self, session):
             # Now, since a running test may have replaced what finds these out.
-            self.tests = {item.nodeid: (_name(item), *_source(item)) for item in session.items}
+            items = [item for item in session.items if not _LINTERS.match(type(item).__module__)]
+            self.tests = {item.nodeid: (_name(item), *_source(item)) for item in items}
 
         def pytest_runtest_logstart(self, nodeid):
             self.outcome, self.failure = None, ""

@@ -41,7 +41,7 @@ def source_of(function, name):
     try:
         function = inspect.unwrap(getattr(function, "__func__", function))
         place, definition = source_place(function.__code__.co_filename), function.__qualname__
-    except (AttributeError, ValueError):
+    except Exception:  # A mock or a proxy may raise anything.
         return None
     parts = definition.split(".")
     return (place, parts) if place and parts[-1] == name and "<locals>" not in parts else None

@@ -1,5 +1,6 @@
 """Records what unittest's runner, and so Django's, tells its result object."""
 
+import contextlib
 import fnmatch
 import functools
 import os
@@ -157,7 +158,9 @@ class _Recorder:
 
     def _both(self, ours, theirs):
         def call(*args, **options):
-            ours(*args, **options)
+            # Whatever odd thing a project gives for a test, it must not fail because of us.
+            with contextlib.suppress(Exception):
+                ours(*args, **options)
             return theirs(*args, **options)
 
         return call

@@ -10,6 +10,7 @@ _HOOKS = os.path.dirname(os.path.abspath(__file__))
 _WATCHED = {
     "_pytest.config": "agent_gate_pytest",
     "unittest": "agent_gate_unittest",
+    "doctest": "agent_gate_doctest",
     "tox": "agent_gate_tox",
     "nox": "agent_gate_tox",
 }
@@ -61,6 +62,12 @@ class _Loader:
 
     def __getattr__(self, name):
         return getattr(self._loader, name)
+
+    def get_code(self, name):
+        """`python -m` runs a module's code and never imports it, which would leave no hook."""
+        if name == "doctest":
+            return compile("import doctest; raise SystemExit(doctest._test())", name, "exec")
+        return self._loader.get_code(name)
 
     def exec_module(self, module):
         module.__loader__ = module.__spec__.loader = self._loader
