@@ -3,10 +3,10 @@
 import configparser
 import posixpath
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from gates.default_paths import DEPENDENCY_DECLARATIONS, LOCK_FILES
+from gates.dependencies import UNKNOWN, PackageChange
 from gates.globs import matches
 from gates.languages.go import declarations as go
 from gates.languages.java import declarations as java
@@ -24,21 +24,6 @@ _UNREADABLE = (
     *(ValueError, TypeError, AttributeError, LookupError, RecursionError, MemoryError),
     *(SyntaxError, configparser.Error, ElementTree.ParseError),
 )
-UNKNOWN = "(packages that could not be read)"
-
-
-@dataclass(frozen=True)
-class PackageChange:
-    """A package that a change adds, or asks for in another version."""
-
-    path: str
-    name: str
-    old: str | None  # None for a new package, or one that now comes from another place.
-    new: str
-
-    @property
-    def is_new(self) -> bool:
-        return self.old is None
 
 
 def with_dependencies_of(path: str, old: str | None, new: str | None) -> str | None:

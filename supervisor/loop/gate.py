@@ -8,6 +8,7 @@ import trio
 from gates import decision, guards, shortlist, standing
 from gates.change import Change
 from gates.decision import Decision, Evidence
+from gates.dependencies import changed_packages
 from gates.evidence import CheckRun, Reason
 from gates.proof import assessment
 from gates.proof.assessment import Assessment, Demand
@@ -76,6 +77,7 @@ class Gate:
         self._journal.stage("guards")
         change = await self._read(revision)
         round_.files, round_.lines = [printable(file.path) for file in change], guards.size(change)
+        round_.packages = await in_thread(changed_packages, change)
         masker = self._journal.masker
         guarded = await in_thread(guards.guard, change, self._policy, masker, by_a_person)
         broken_rules, to_check = await in_thread(shortlist.apply, self._rules.shortlist, change)

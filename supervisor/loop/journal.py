@@ -37,7 +37,7 @@ class Journal:
         self.record = record
         self.masker = Masker(job.keys.values())
         self.rounds: list[Round] = []
-        self._concluded = False
+        self._concluded = self._is_risky_issue = False
         self._folder: Path | None = None
         self._debug_log = DebugLog(self.masker, progress.note if job.verbose else None)
         self._progress = progress
@@ -64,7 +64,7 @@ class Journal:
         return self.rounds[-1]
 
     def record_intake(self, intake: dict[str, Answer]) -> None:
-        self.record.intake, self.record.high_risk = stored_answers(intake), is_high_risk(intake)
+        self.record.intake, self._is_risky_issue = stored_answers(intake), is_high_risk(intake)
 
     def record_baseline(self, runs: Sequence[CheckRun]) -> None:
         self.record.baseline = stored_runs(runs)
@@ -104,6 +104,9 @@ class Journal:
         self.record.seconds = round(trio.current_time() - self._began, 2)
         self.record.rounds = len(self.rounds)
         self.record.history = [stored_round(each) for each in self.rounds]
+        # Later rounds may take a package out again, so only the last one counts.
+        is_new = [package.is_new for last in self.rounds[-1:] for package in last.packages]
+        self.record.high_risk = self._is_risky_issue or any(is_new)
         shown = archive.masked(self.record, self.masker)
         if self._folder:
             try:

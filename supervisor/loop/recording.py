@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from gates.decision import Decision, Evidence
+from gates.dependencies import PackageChange
 from gates.evidence import CheckRun, Reason, Review
 from gates.proof.assessment import Assessment
 from gates.proof.observations import Proof, failures_in, name_of
@@ -15,6 +16,7 @@ from supervisor.report import record as stored
 
 _MOST_FAILURES = 50
 _MOST_LISTED = 200
+_MOST_PACKAGES = 5000
 
 
 def stored_round(round_: Round) -> stored.Round:
@@ -28,6 +30,7 @@ def stored_round(round_: Round) -> stored.Round:
         commit=round_.commit,
         files=round_.files,
         lines=round_.lines,
+        packages=[_package(each) for each in round_.packages[:_MOST_PACKAGES]],
         summary=round_.summary,
         fixer_stop=round_.fixer_stop,
         outcome=ending.outcome if round_.fixer_stop not in (None, "interrupted") else None,
@@ -81,6 +84,16 @@ def _evidence(evidence: Evidence) -> stored.Evidence:
         proof=_proof(evidence.proof) if evidence.proof else None,
         pre_check=stored_answers(evidence.pre_check),
         review=_review(evidence.review) if evidence.review else None,
+    )
+
+
+def _package(package: PackageChange) -> stored.Package:
+    def short(text: str) -> str:
+        return printable(text[:300])
+
+    old = None if package.old is None else short(package.old)
+    return stored.Package(
+        path=printable(package.path), name=short(package.name), old=old, new=short(package.new)
     )
 
 

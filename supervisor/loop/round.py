@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gates.decision import Decision, Evidence
+from gates.dependencies import PackageChange
 
 
 @dataclass
@@ -16,5 +17,6 @@ class Round:
     commit: str | None = None
     files: list[str] = field(default_factory=list)
     lines: int = 0
+    packages: list[PackageChange] = field(default_factory=list)
     summary: str = ""  # The fixer's own words.
     fixer_stop: Literal["done", "turns", "budget", "interrupted"] | None = None

@@ -2,7 +2,7 @@
 
 import re
 
-from supervisor.report import evidence, proof
+from supervisor.report import evidence, packages, proof
 from supervisor.report.evidence import counted
 from supervisor.report.excerpts import ExcerptLimits
 from supervisor.report.record import Record, Round
@@ -94,6 +94,7 @@ def _blocks(record: Record, advice: str, limits: ExcerptLimits) -> list[str]:
     quoted = "\n".join(reason.detail for reason in record.reasons)
     on_change = (last.evidence.checks or []) if last else []
     blocks += proof.summary(last, quoted, limits) if last else []
+    blocks += packages.listed(last.packages, limits) if last else []
     blocks += evidence.checks(record.baseline, on_change, quoted, limits)
     if last:
         blocks += proof.runs(last, limits)

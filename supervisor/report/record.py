@@ -192,6 +192,15 @@ class Decision:
     proof_note: str  # Why it is proven, or why not.
 
 
+class Package(_Model):
+    """A dependency that the change adds, or asks for in another version."""
+
+    path: str  # The file that names it.
+    name: str
+    old: str | None = None  # None for a new package, or one that now comes from another place.
+    new: str = ""
+
+
 class Round(_Model):
     """One change, and what the gate made of it."""
 
@@ -202,6 +211,7 @@ class Round(_Model):
     commit: str | None = None
     files: list[str] = Field(default_factory=list)
     lines: int = 0
+    packages: list[Package] = Field(default_factory=list)  # The new ones first; at most 5,000.
     summary: str = ""  # The fixer's own words.
     fixer_stop: Literal["done", "turns", "budget", "interrupted"] | None = None
     # By the fixer's own account: "fixed", "already_fixed", "cannot_reproduce", "question" or

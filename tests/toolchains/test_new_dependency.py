@@ -1,5 +1,7 @@
 """A change that declares a dependency which the layer lacks."""
 
+from pathlib import Path
+
 import pytest
 
 from supervisor.jails.certificates import Authority
@@ -56,5 +58,7 @@ def test_the_fixer_can_add_a_package_and_cannot_publish_one(tmp_path):
     assert ["405" in answer for answer in result.api.tool_results("fixer")[:2]] == [True, True]
     assert registry.uploads == []
     assert result.expect("passed").record["proven"]
+    assert result.record["high_risk"]
+    assert "- New: `extra` `1.0.0" in Path(result.record["folder"], "report.md").read_text()
     lock = project.git("show", f"{result.record['branch']}:package-lock.json")
     assert f"{registry.url}/npm/-/extra-1.0.0.tgz" in lock

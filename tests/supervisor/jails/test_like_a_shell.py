@@ -10,6 +10,7 @@ from tests.project import GOOD_CHANGE
 AS_IN_A_SHELL = {
     "commit": "cd /tmp && git init -q a && git -C a commit -q --allow-empty -m a",
     "first branch": 'test "$(git -C /tmp/a branch --show-current)" = trunk',
+    "default branch": "git diff --check origin/main...HEAD",
     "/var/tmp": "mktemp -p /var/tmp",
     "terminal": 'test "$TERM $FAST_TESTS $THE_SHELL" = "xterm-256color 1 /usr/bin/env"',
     "no secret": 'test -z "$PIN$USE_TOKEN$KEY_FILE"',
