@@ -122,12 +122,12 @@ def _to_review(review: Review) -> Iterator[Objection]:
         place = finding.file + (f":{finding.line}" if finding.line else "")
         what = f"The reviewer's {finding.severity} finding at {code(place)}"
         reason = review.judges_reasons.get(number)
-        parts = (f"{finding.title}\n{finding.detail}", finding.transcript)
-        detail = "\n\n".join(filter(None, (*parts, reason and f"The judge: {reason}")))
+        detail = f"{finding.title}\n{finding.detail}" + f"\n\nThe judge: {reason}" * bool(reason)
         if finding.shows_nothing:
             yield escalation("review", f"{what} is uncertain: its command shows nothing.", detail)
         elif chance is not None and chance >= _CONFIRMED_FROM:
-            yield fault("review", f"{what} is confirmed.", detail)
+            for_the_fixer = f"{detail}\n\n{finding.transcript}".rstrip()
+            yield fault("review", f"{what} is confirmed.", detail, for_the_fixer)
         else:
             yield escalation("review", f"{what} is uncertain.", detail)
 

@@ -65,17 +65,21 @@ def findings(review: Review | None, quoted: str, limits: ExcerptLimits) -> list[
         chance = review.chances.get(number)
         judged = "" if chance is None else f" (the judge: {chance:.0%} likely to be real)"
         line = f"- **{finding.severity}** at {span(place)}: {span(finding.title)}{judged}"
-        if finding.detail in quoted:
-            return [line]
-        run = finding.run
-        shown = f"$ {run.command}\n{run.output.rstrip()}\n[exit {run.exit_code}]" if run else ""
-        return [line, *limits.head(finding.detail), *limits.tail(shown)]
+        detail = [] if finding.detail in quoted else limits.head(finding.detail)
+        return [line, *detail, *(_rerun(finding.run, limits) if finding.run else [])]
 
     # Gravest first, so that a shortened report drops the minor ones.
     order = ("blocker", "major", "minor")
     ranked = sorted(enumerate(review.findings), key=lambda pair: order.index(pair[1].severity))
     count = counted(len(ranked), "finding") if ranked else "no findings"
     return ["### Review", f"{span(review.model)} had {count}.", *limits.each(ranked, show)]
+
+
+def _rerun(run: CheckRun, limits: ExcerptLimits) -> list[str]:
+    """Never wrapped, so that a reader can copy the command."""
+    if not (command := limits.tail(run.command)):
+        return []
+    return [f"The gate ran its command, which {outcome(run)}:", *command, *limits.tail(run.output)]
 
 
 def unfinished(round_: Round, limits: ExcerptLimits) -> list[str]:

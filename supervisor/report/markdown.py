@@ -157,8 +157,11 @@ def _dollars(usd: float) -> str:
 def _folded(earlier: Round, limits: ExcerptLimits) -> str:
     decision = earlier.decision
     title = f"Round {earlier.number}: {decision.verdict if decision else 'unfinished'}"
+    reasons = decision.reasons if decision else ()
+    quoted = "\n".join(reason.detail for reason in reasons)
     inside = [
-        *evidence.reasons(decision.reasons if decision else (), limits),
+        *evidence.reasons(reasons, limits),
+        *evidence.findings(earlier.evidence.review, quoted, limits),
         *evidence.summary(earlier, limits),
     ]
     return _joined([f"<details><summary>{title}</summary>", *inside, "</details>"]).rstrip()
