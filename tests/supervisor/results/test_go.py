@@ -1,5 +1,9 @@
 import re
 
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gates.languages.go.hooks.agent_gate_go_output import VerboseOutput
 from tests.supervisor.results.rig import Rig, outcomes, red
 
 TESTS = """package calc
@@ -74,3 +78,24 @@ def test_go_test(tmp_path):
         "deep::TestPanics": "error",
         "deep::TestAfter": "passed",
     }
+
+
+PRINTED = st.sampled_from(
+    ["", "text\n", "no newline", "--- FAIL: TestInner (0.00s)\n", "=== RUN   TestInner\n", "FAIL\n"]
+)
+OUTCOMES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+
+
+@given(st.lists(st.tuples(st.sampled_from(list(OUTCOMES)), PRINTED), max_size=6))
+def test_what_a_go_test_prints_changes_no_outcome_and_is_passed_on(tests):
+    verbose = quiet = ""
+    for number, (outcome, printed) in enumerate(tests):
+        log = f"    a_test.go:1: logged\n        --- PASS: Test{number} (0.00s)\n"
+        result = f"--- {outcome}: Test{number} (0.00s)\n"
+        verbose += f"=== RUN   Test{number}\n{log}{printed}{result}"
+        quiet += printed + (result + log if outcome == "FAIL" else "")
+    expected = {f"Test{number}": OUTCOMES[outcome] for number, (outcome, _) in enumerate(tests)}
+    last = {}
+    output = VerboseOutput(expected, lambda kind, name, text="": last.update({name: kind}), True)
+    passed_on = b"".join(map(output.read, verbose.encode().splitlines(True))) + output.close()
+    assert (last, passed_on.decode()) == (expected, quiet)

@@ -82,50 +82,59 @@ def _without_filters(arguments):
 
 
 def _run(program, arguments, names, crate):
-    # It logs no starts. But it starts its tests in order, each as soon as a thread is free.
-    waiting, running, failed = names[::-1], set(), []
-    asked = re.findall(r"--test-threads[= ](\d+)", " ".join(arguments))
-    threads = (asked or re.findall(r"\d+", os.environ.get("RUST_TEST_THREADS", "")) or [0])[0]
-    threads = int(threads) or len(os.sched_getaffinity(0))
-    ended, known = set(), set(names)
-
-    def start_more():
-        while waiting and len(running) < threads:
-            if (name := waiting.pop()) not in ended:
-                running.add(name)
-                crate.record("start", name)
-
-    def read_log(raw):
-        entry = raw.decode(errors="replace").rstrip("\n")
-        name = entry.rpartition(" ")[2]
-        outcome = OUTCOMES.get(re.split("[ :]", entry)[0])
-        if name not in known or name in ended:
-            return
-        # A message of several lines puts the name on the last.
-        outcome = outcome or "failed"
-        ended.add(name)
-        running.discard(name)
-        if outcome == "failed":
-            failed.append(name)
-        crate.record(*(("start", name, "It failed.") if outcome == "failed" else (outcome, name)))
-        start_more()
-
-    start_more()
-    code, output = run_with_log(lambda log: [program, *arguments, "--logfile", log], read_log)
-    for name in failed:
-        crate.record("failed", name, output.failures.get(name, ""))
-    for name in running if output.overflowed in running else ():
-        crate.record(
-            *(
-                ("failed", name, "It overflowed its stack.")
-                if name == output.overflowed
-                else ("pause", name)
-            )
-        )
+    progress = _Progress(names, _threads(arguments), crate.record)
+    code, output = run_with_log(lambda log: [program, *arguments, "--logfile", log], progress.read)
+    for name in progress.failed:
+        crate.record("failed", name, output.failures.get(name) or "It failed.")
+    if output.overflowed in progress.running:
+        crate.record("failed", output.overflowed, "It overflowed its stack.")
+        for name in progress.running:
+            crate.record("pause", name)
     return code
 
 
+def _threads(arguments):
+    asked = re.findall(r"--test-threads[= ](\d+)", " ".join(arguments))
+    asked += re.findall(r"\d+", os.environ.get("RUST_TEST_THREADS", ""))
+    return int(asked[0]) if asked else len(os.sched_getaffinity(0))
+
+
+class _Progress:
+    """The log has no starts. But tests start in order, each as soon as a thread is free."""
+
+    def __init__(self, names, threads, record):
+        self.running, self.failed = set(), []
+        self._unended, self._waiting = set(names), names[::-1]
+        self._threads, self._record = threads, record
+        self._outcome = None
+        self._start_more()
+
+    def read(self, raw):
+        # "failed: MESSAGE NAME", where the message may have several lines.
+        entry = raw.decode(errors="replace").rstrip("\n")
+        self._outcome = OUTCOMES.get(re.split("[ :]", entry)[0]) or self._outcome
+        name = entry.rpartition(" ")[2]
+        if not self._outcome or name not in self._unended:
+            return
+        outcome, self._outcome = self._outcome, None
+        self._unended.remove(name)
+        self.running.discard(name)
+        if outcome == "failed":  # Its message is printed only when all have ended.
+            self.failed.append(name)
+            self._record("start", name, "It failed.")
+        else:
+            self._record(outcome, name)
+        self._start_more()
+
+    def _start_more(self):
+        while self._waiting and len(self.running) < self._threads:
+            if (name := self._waiting.pop()) in self._unended:
+                self.running.add(name)
+                self._record("start", name)
+
+
 def run_with_log(argv_for, read_log):
+    """Run the program that `argv_for(log)` gives. Its exit code, and what it printed."""
     reading, writing = os.pipe()
     output = _Output()
     argv = argv_for(f"/proc/{os.getpid()}/fd/{writing}")
@@ -147,14 +156,13 @@ class _Output:
             self.failures[self._current] = ""
         elif line == "failures:\n":
             self._current = None
-        elif overflow := re.match(r"thread '(.+)'( \(\d+\))? has overflowed its stack", line):
+        elif overflow := re.search(r"thread '(.+)'( \(\d+\))? has overflowed its stack", line):
             self.overflowed = overflow[1]
         elif self._current:
             kept = self.failures[self._current]
-            is_first_panic = " panicked at " in line and " panicked at " not in kept
-            self.failures[self._current] = ("" if is_first_panic else kept) + line[
-                : max(0, events.LONGEST_TEXT - (0 if is_first_panic else len(kept)))
-            ]
+            if " panicked at " in line and " panicked at " not in kept:
+                kept = ""  # What the test printed before says less.
+            self.failures[self._current] = (kept + line)[: events.LONGEST_TEXT]
         return raw
 
 
