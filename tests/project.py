@@ -232,9 +232,9 @@ class Project:
     def _as_its_user(self):
         if not self.drops_root:
             return []
-        subprocess.run(
-            ["chown", "-hR", f"{ORDINARY_USER}:{ORDINARY_USER}", self.folder], check=True
-        )
+        # Only root's files: to touch the rest would look like a write to them.
+        owner = f"{ORDINARY_USER}:{ORDINARY_USER}"
+        subprocess.run(["chown", "-hR", "--from=0", owner, self.folder], check=True)
         # Python and the test's folder may lie under folders that only root may enter. In a mount
         # namespace of its own, those are replaced by open ones that hold just what is needed.
         needed = [Path(sys.base_prefix), Path(sys.prefix), ROOT, self.folder]

@@ -8,6 +8,7 @@ from gates.evidence import CheckRun
 from gates.results import Results
 from supervisor.checks.access import Access
 from supervisor.checks.build_reuse import BuildReuse
+from supervisor.checks.cache.entry import Install
 from supervisor.checks.cache.run_cache import RunCache
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.preparation import Preparation
@@ -51,7 +52,8 @@ class CheckRunner:
             base = self.preparation.base
             return self.cache.dependencies, {CheckRequest(base, run.command): run for run in kept}
         dependencies, baseline = await self.preparation.run(copy)
-        self.cache.note_installed(dependencies, list(baseline.values()))
+        install = Install(dependencies, self.commands.machine.networks.not_needed)
+        self.cache.note_install(install, baseline.values())
         return dependencies, baseline
 
     async def reset(self, copy: FreshCopy, dependencies: Dependencies) -> None:

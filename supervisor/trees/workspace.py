@@ -12,7 +12,6 @@ from supervisor.system_tools import joined
 from supervisor.threads import in_thread
 from supervisor.trees import diff
 from supervisor.trees.copy import Copy
-from supervisor.trees.folders import CopyFolder
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import Layer, is_dependency
 from supervisor.trees.snapshot import (
@@ -43,12 +42,6 @@ class Workspace(Copy):
         self.lock = trio.Lock()
         self._submodules = submodules
         self._granted = granted
-
-    @classmethod
-    async def open(
-        cls, folder: CopyFolder, store: Store, start: Revision, granted: Collection[Path] = ()
-    ) -> "Workspace":
-        return await cls.on(await FreshCopy.make(folder, store, start, Layer()), start, granted)
 
     @classmethod
     async def on(

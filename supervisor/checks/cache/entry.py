@@ -1,6 +1,6 @@
 """What an entry holds, and how each thing is written and read. What is damaged is not there.
 
-dependencies.json   The layer's parts, and the steps that bring them up to date for a change
+install.json        The layer's parts, and the steps that bring them up to date for a change
 layer/              The parts themselves. Jails only ever get this read-only.
 baseline/           A file for each check that was green on the base, and its log
 copies/             Copies of the base, less all that differs from when they were listed
@@ -22,7 +22,7 @@ from gates.evidence import CheckRun
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.rebuild import Rebuild
 from supervisor.errors import RunError
-from supervisor.scratch import jail_folder, remove_now
+from supervisor.scratch import Scratch, jail_folder, remove_now
 from supervisor.system_tools import run_tool, run_tool_now
 from supervisor.trees.fresh import UsedCopy
 from supervisor.trees.layer import Layer, topmost
@@ -32,8 +32,17 @@ _STAMPS = ("find", "layer", "-printf", r"%i %C@ %p\0")
 _MOST_COPIES = 5
 
 
-def write_dependencies(entry: Path, dependencies: Dependencies) -> None:
+@dataclasses.dataclass(frozen=True)
+class Install:
+    """What came of `setup`, or of the baseline in its place."""
+
+    dependencies: Dependencies
+    hosts_not_needed: list[str]  # It was refused these, and passed without them.
+
+
+def write_install(entry: Path, install: Install) -> None:
     """This moves the layer's parts out of the run's folders."""
+    dependencies = install.dependencies
     layer = jail_folder(entry / "layer")
     for part, source in dependencies.layer.parts.items():
         for parent in reversed(Path(part).parents[:-1]):
@@ -44,20 +53,22 @@ def write_dependencies(entry: Path, dependencies: Dependencies) -> None:
     facts = {
         "parts": list(dependencies.layer.parts),
         "rebuild": dataclasses.asdict(dependencies.rebuild),
+        "hosts_not_needed": install.hosts_not_needed,
         "stamps": _digest(run_tool_now(*_STAMPS, cwd=entry)),
     }
     for name in ("baseline", "copies"):
         (entry / name).mkdir()
-    (entry / "dependencies.json").write_text(json.dumps(facts))
+    (entry / "install.json").write_text(json.dumps(facts))
 
 
-async def read_dependencies(entry: Path) -> Dependencies | None:
+async def read_install(entry: Path) -> Install | None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-        facts = json.loads((entry / "dependencies.json").read_bytes())
+        facts = json.loads((entry / "install.json").read_bytes())
         # A person, or a program that cleans caches, may have removed some of the files.
         if facts["stamps"] == _digest(await run_tool(*_STAMPS, cwd=entry)):
             rebuild = TypeAdapter(Rebuild).validate_python(facts["rebuild"])
-            return Dependencies(Layer(dict.fromkeys(facts["parts"], entry / "layer")), rebuild)
+            layer = Layer(dict.fromkeys(facts["parts"], entry / "layer"))
+            return Install(Dependencies(layer, rebuild), facts["hosts_not_needed"])
     return None
 
 
@@ -100,12 +111,12 @@ def write_copy(entry: Path, copy: UsedCopy) -> None:
     copy.folder.rename(copies / f"{len(copy.parts):09}-{copy.folder.stat().st_ino}")
 
 
-def take_copy(entry: Path, destination: Path) -> UsedCopy | None:
+def take_copy(entry: Path, scratch: Scratch) -> UsedCopy | None:
     """Move a copy out of the cache, so that no other run has it, and no jail writes in here."""
     with contextlib.suppress(OSError):
         for path in sorted((entry / "copies").iterdir(), reverse=True):  # The fullest first.
             with contextlib.suppress(OSError, ValueError, KeyError, zipfile.BadZipFile):
-                folder = path.rename(destination / path.name)
+                folder = path.rename(scratch.folder("kept") / "copy")
                 with zipfile.ZipFile(folder / "facts.zip") as facts:
                     listed = frozenset(facts.read("listed").split(b"\0"))
                     parts = tuple(json.loads(facts.read("parts")))

@@ -3,7 +3,8 @@
 KEY/            Locked, in shared mode, by each run that uses it. It is not evicted meanwhile.
 KEY/pending     Locked while a finished run is still putting things away.
 KEY/size        In bytes.
-KEY/entry/      It comes into being whole, by one rename. So does each thing added to it.
+KEY/entry       A link to a folder beside it, made once that is whole. The folder never moves, so a
+                run that is using it goes on undisturbed if the link is removed.
 """
 
 import contextlib
@@ -50,7 +51,7 @@ class Slot:
         with contextlib.ExitStack() as unless_opened:
             in_use = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             unless_opened.callback(os.close, in_use)
-            fcntl.flock(in_use, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(in_use, fcntl.LOCK_SH)  # Nobody has it alone for more than a moment.
             if not os.path.samestat(os.fstat(in_use), path.stat()):
                 raise FileNotFoundError(f"{path} has just been evicted")
             os.utime(path)  # The one that was used longest ago is evicted first.
@@ -59,17 +60,25 @@ class Slot:
         return slot
 
     @property
-    def entry(self) -> Path:
-        return self.path / "entry"
-
-    @property
     def locks(self) -> tuple[int, ...]:
         return self.in_use, self.pending
 
-    def set_entry_aside(self) -> None:
-        """Make way for a new one."""
+    def entry(self) -> Path | None:
         with contextlib.suppress(OSError):
-            self.entry.rename(tempfile.mkdtemp(prefix="damaged-", dir=self.path))
+            return self.path / os.readlink(self.path / "entry")
+        return None
+
+    def new_entry(self) -> Path:
+        """An empty folder, which no run looks at until it is published."""
+        return Path(tempfile.mkdtemp(prefix="entry-", dir=self.path))
+
+    def publish(self, entry: Path) -> None:
+        """Raises FileExistsError if another run was first."""
+        (self.path / "entry").symlink_to(entry.name)
+
+    def withdraw(self) -> None:
+        with contextlib.suppress(OSError):
+            (self.path / "entry").unlink()
 
     async def wait_for_the_last_run(self) -> None:
         """A run that follows another at once would otherwise find nothing yet."""
@@ -87,11 +96,20 @@ class Slot:
     def end_putting_away(self) -> None:
         fcntl.flock(self.pending, fcntl.LOCK_UN)
 
-    def new_folder(self) -> Path:
-        """One that no run looks at. If it is never renamed, it goes when the slot does."""
-        return Path(tempfile.mkdtemp(prefix="new-", dir=self.path))
+    def close(self) -> None:
+        """The last run to leave removes what was withdrawn, or never finished."""
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(self.in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            unused = set(self.path.glob("entry-*")) - {self.entry()}
+            fcntl.flock(self.in_use, fcntl.LOCK_SH)
+            remove_now(*unused)
+        if self._note_size() > allowance(self.path.parent):
+            remove_now(*self.path.glob("entry/copies/*"))  # They are the quickest to make again.
+            self._note_size()
+        for lock in self.locks:
+            os.close(lock)
 
-    def note_size(self) -> int:
+    def _note_size(self) -> int:
         size = disk_usage(self.path)
         (self.path / "size").write_text(str(size))
         return size
@@ -125,7 +143,9 @@ def _remove_unless_in_use(path: Path) -> None:
         stack.callback(os.close, lock)
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         # Renamed first, so that no run finds what is half removed.
-        remove_now(path.rename(path.with_name(f"{_EVICTED}{os.fstat(lock).st_ino}")))
+        evicted = path.rename(path.with_name(f"{_EVICTED}{os.fstat(lock).st_ino}"))
+        stack.close()
+        remove_now(evicted)
 
 
 def _last_used(path: Path) -> float:

@@ -6,6 +6,7 @@ entry serves for one day.
 
 import datetime
 import hashlib
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +26,8 @@ from supervisor.threads import in_thread
 from supervisor.trees.store import Revision, Store
 from supervisor.trees.submodules import submodules_in
 
+logger = logging.getLogger(__name__)
+
 # No command sees these. Any other setting, a future one too, is a part of the key.
 _UNSEEN_SETTINGS = {
     *("max_rounds", "max_cost_usd", "fixer_model", "reviewer_model", "jev_model", "judge_model"),
@@ -40,8 +43,10 @@ _SYSTEM = (
 _TOOLCHAIN_DEPTH = ("-maxdepth", "5")
 _NO_BYTECODE = ("-name", "__pycache__", "-prune", "-o")
 _NO_CACHES = (*_NO_BYTECODE, "(", "-name", ".cache", "-o", "-name", ".vite*", ")", "-prune", "-o")
-# A file's change time moves with every write to it, and no program can set it.
-_STAMPS = ("!", "-type", "d", "-printf", r"%i %C@ %p\0")
+# A file's change time moves with every write to it, and no program can set it. But it also moves
+# when uv or pnpm links the same file into another project, so linked files go by size and time.
+_STAMPS: tuple[str, ...] = ("-type", "d", "-o", "-links", "1", "-printf", r"%i %C@ %p\0")
+_STAMPS += ("-o", "-printf", r"%i %s %m %T@ %p\0")
 _MADE_UP_ANEW = "machine-id"  # In the /etc of each run's jails.
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
@@ -61,36 +66,42 @@ async def key_of(
     tools = [m.source for m in mounts if m not in ours and m.target not in granted]
     product = [Path(package.__path__[0]) for package in (gates, sandbox, supervisor)]
     submodules = [root / path for path in await submodules_in(store.git, base.commit)]
-    searches = [
-        ([*map(Path, _SYSTEM), *tools, *product], (*_TOOLCHAIN_DEPTH, *_NO_BYTECODE, *_STAMPS)),
-        ([root / path for path in installed], (*_NO_CACHES, *_STAMPS)),
-        (granted, _STAMPS),
-        (submodules, ("-name", ".git", "-prune", "-print0")),  # Which of them are initialised.
-    ]
-    found = [""] * len(searches)
+    shallow = (*_TOOLCHAIN_DEPTH, *_NO_BYTECODE, *_STAMPS)
+    searches: dict[str, tuple[Iterable[Path], Sequence[str]]] = {
+        "system": (map(Path, _SYSTEM), shallow),
+        "toolchains": (tools, shallow),
+        "agent-gate": (product, (*_NO_BYTECODE, *_STAMPS)),
+        "dependency folders": ([root / path for path in installed], (*_NO_CACHES, *_STAMPS)),
+        "mounts": (granted, _STAMPS),
+        "initialised submodules": (submodules, ("-name", ".git", "-prune", "-print0")),
+    }
+    lfs_objects = store.folder.lfs.rglob("*") if store.uses_lfs else ()
+    typed = (settings.typed_commands, settings.typed_env)
+    facts: dict[str, object] = {
+        "base": (root, base.commit, store.private_ignore_rules),
+        "LFS objects": sorted(path.name for path in lfs_objects),
+        "settings": (settings.model_dump(exclude=_UNSEEN_SETTINGS), typed, machine.limits),
+        "variables": sorted(machine.jail((), "setup").env.items()),
+        "places": [mount.target for mount in mounts],
+        # After a restart, a file that was never flushed to the disk may be cut short.
+        "day": (datetime.date.today(), _BOOT_ID.read_text(), sandbox.jail_id(), sys.version),
+    }
 
-    async def search(number: int) -> None:
-        found[number] = await _search(*searches[number])
+    async def search(name: str) -> None:
+        facts[name] = await _search(*searches[name])
 
     async with trio.open_nursery() as nursery:
-        for number in range(len(searches)):
-            nursery.start_soon(search, number)
+        for name in searches:
+            nursery.start_soon(search, name)
         seed_home(home := scratch.folder("home"), [p for p in granted if root not in p.parents])
         written = [home, *(mount.source for mount in ours)]
         written += [store.folder.path / name for name in ("packed-refs", "shallow")]
-        contents = await in_thread(lambda: _digest(_contents(written)))
+        facts["home, /etc and refs"] = await in_thread(lambda: _digest(_contents(written)))
 
-    facts = (
-        *(found, contents, str(root), base.commit, store.private_ignore_rules),
-        sorted(path.name for path in store.folder.lfs.rglob("*")) if store.uses_lfs else None,
-        *(settings.model_dump(exclude=_UNSEEN_SETTINGS), settings.typed_commands),
-        *(settings.typed_env, machine.limits),
-        *(sorted(machine.jail((), network).env.items()) for network in ("setup", "offline")),
-        [mount.target for mount in mounts],
-        # After a restart, a file that was never flushed to the disk may be cut short.
-        *(_BOOT_ID.read_text(), datetime.date.today(), sandbox.jail_id(), sys.version),
-    )
-    return _digest([ascii(facts).encode()])
+    digests = {name: _digest([ascii(fact).encode()]) for name, fact in sorted(facts.items())}
+    # So that the logs of two runs show why the second could not use what the first kept.
+    logger.debug("The key's parts: %s.", ", ".join(f"{n} {d[:6]}" for n, d in digests.items()))
+    return _digest(map(str.encode, digests.values()))
 
 
 async def _search(paths: Iterable[Path], expression: Sequence[str]) -> str:

@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import logging
-import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import trio
@@ -16,7 +16,7 @@ from supervisor.checks.cache.key import key_of
 from supervisor.checks.dependencies import Dependencies
 from supervisor.errors import RunError
 from supervisor.jails.machine import Machine
-from supervisor.scratch import LastStep, Scratch, remove_now
+from supervisor.scratch import LastStep, Scratch
 from supervisor.settings import Settings
 from supervisor.trees.folders import CopyFolder
 from supervisor.trees.fresh import FreshCopy
@@ -31,22 +31,24 @@ _SECONDS_FOR_THE_KEY = 10
 _FEWEST_FILES_WORTH_KEEPING = 1000
 
 
+@dataclass(frozen=True)
+class _Kept:
+    """An entry, and the dependencies in it."""
+
+    folder: Path
+    dependencies: Dependencies
+
+
 class RunCache:
     """Gives out what an earlier run kept, and collects what this one will keep when it ends."""
 
     def __init__(
-        self,
-        slot: Slot | None,
-        dependencies: Dependencies | None,
-        store: Store,
-        base: Revision,
-        scratch: Scratch,
-        logs: Path,
+        self, kept: _Kept | None, store: Store, base: Revision, scratch: Scratch, logs: Path
     ) -> None:
-        self.dependencies = dependencies  # An earlier run's, or None.
-        self._slot = slot
+        self.dependencies = kept.dependencies if kept else None  # An earlier run's.
+        self._kept = kept
         self._store, self._base, self._scratch, self._logs = store, base, scratch, logs
-        self._installed: Dependencies | None = None
+        self._install: entry.Install | None = None
         self._baseline: list[CheckRun] = []
         self._copies: list[FreshCopy] = []
         self._is_in_doubt = False
@@ -65,33 +67,31 @@ class RunCache:
         """`installed` are the dependency folders that the checkout itself supplies."""
         key = functools.partial(key_of, settings, machine, store, base, installed, scratch)
         if not _may_be_used(settings, machine) or (slot := await _slot_for(key)) is None:
-            return cls(None, None, store, base, scratch, logs)
+            return cls(None, store, base, scratch, logs)
         await slot.wait_for_the_last_run()
-        was_there = slot.entry.exists()
-        dependencies = await entry.read_dependencies(slot.entry)
-        logger.debug("The cache has %s in %s.", "an entry" if dependencies else "none", slot.path)
-        if was_there and not dependencies:
-            slot.set_entry_aside()
-        cache = cls(slot, dependencies, store, base, scratch, logs)
-        scratch.last_steps.append(
-            LastStep(slot.begin_putting_away, lambda: cache._put_away(slot), slot.locks)
-        )
+        kept = None
+        if (folder := slot.entry()) and (install := await entry.read_install(folder)):
+            kept = _Kept(folder, install.dependencies)
+            machine.networks.passed_without(install.hosts_not_needed, "setup")
+        elif folder:
+            slot.withdraw()
+        logger.debug("The cache has %s in %s.", "an entry" if kept else "nothing", slot.path)
+        cache = cls(kept, store, base, scratch, logs)
+        put_away = functools.partial(cache._put_away, slot)
+        scratch.last_steps.append(LastStep(slot.begin_putting_away, put_away, slot.locks))
         return cache
 
     def kept_results(self, commands: Sequence[str]) -> list[CheckRun]:
         """The base's, for those of `commands` that have one."""
-        if not (self._slot and self.dependencies):
+        if not self._kept:
             return []
-        runs = (entry.read_result(self._slot.entry, each, self._logs) for each in commands)
+        runs = (entry.read_result(self._kept.folder, each, self._logs) for each in commands)
         return [run for run in runs if run]
 
     async def make_copy(self, folder: CopyFolder, layer: Layer | None) -> FreshCopy:
         """A copy of the base. With no `layer`, it has the kept one if that costs nothing."""
-        used = None
-        if self._slot and self.dependencies:
-            used = entry.take_copy(self._slot.entry, self._scratch.folder("kept"))
-        if used and self.dependencies:
-            held = self.dependencies.layer if used.parts else Layer()
+        if self._kept and (used := entry.take_copy(self._kept.folder, self._scratch)):
+            held = self._kept.dependencies.layer if used.parts else Layer()
             copy = FreshCopy.from_used(folder, self._store, self._base, used, held)
             await copy.refresh(layer or held)
         else:
@@ -99,9 +99,9 @@ class RunCache:
         self._copies.append(copy)
         return copy
 
-    def note_installed(self, dependencies: Dependencies, baseline: Sequence[CheckRun]) -> None:
+    def note_install(self, install: entry.Install, baseline: Collection[CheckRun]) -> None:
         """`baseline` is given if it was run in place of `setup`."""
-        self._installed = dependencies
+        self._install = install
         for run in baseline:
             self.note_run(run)
             # Unless its tests ran, what failed may be the install.
@@ -120,36 +120,28 @@ class RunCache:
         """This runs once every jail has ended, in a process of its own."""
         with contextlib.suppress(OSError, RunError):
             if self._is_in_doubt:
-                (slot.entry / "dependencies.json").unlink(missing_ok=True)
-            elif dependencies := self.dependencies or self._publish(slot):
+                slot.withdraw()
+            elif kept := self._kept or self._publish(slot):
                 for run in self._baseline:
-                    entry.write_result(slot.entry, run, self._logs)
+                    entry.write_result(kept.folder, run, self._logs)
                 for copy in self._copies:
-                    used = copy.as_used(dependencies.layer)
+                    used = copy.as_used(kept.dependencies.layer)
                     if used and len(used.listed) >= _FEWEST_FILES_WORTH_KEEPING:
-                        entry.write_copy(slot.entry, used)
+                        entry.write_copy(kept.folder, used)
         slot.end_putting_away()
-        remove_now(*slot.path.glob("damaged-*"))
-        if slot.note_size() > allowance(slot.path.parent):
-            remove_now(*slot.entry.glob("copies/*"))
-            slot.note_size()
-        os.close(slot.in_use)
+        slot.close()
         evict(slot.path.parent)
 
-    def _publish(self, slot: Slot) -> Dependencies | None:
-        """What this run installed, if that is now the slot's entry."""
-        if self._installed is None:
+    def _publish(self, slot: Slot) -> _Kept | None:
+        if self._install is None or slot.entry():
             return None
-        parts = (source / part for part, source in self._installed.layer.parts.items())
+        dependencies = self._install.dependencies
+        parts = (source / part for part, source in dependencies.layer.parts.items())
         if disk_usage(*parts) > allowance(slot.path.parent):
             return None
-        new = slot.new_folder()
-        try:
-            entry.write_dependencies(new, self._installed)
-            new.rename(slot.entry)  # It fails if another run was first.
-        finally:
-            remove_now(new)
-        return self._installed
+        entry.write_install(folder := slot.new_entry(), self._install)
+        slot.publish(folder)
+        return _Kept(folder, dependencies)
 
 
 async def _slot_for(key: Callable[[], Awaitable[str]]) -> Slot | None:

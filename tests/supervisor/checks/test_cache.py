@@ -67,7 +67,7 @@ def test_what_may_be_a_failed_install_is_not_kept(project):
     project.check(checks=["mkdir node_modules; false"]).expect("escalated")
     project.wait_for_clean_up()
     (slot,) = project.home.glob(".cache/agent-gate/*")
-    assert not (slot / "entry").exists()
+    assert list(slot.glob("entry*")) == []
 
 
 async def test_the_key_changes_with_all_that_a_command_could_see(project, monkeypatch):
@@ -115,18 +115,35 @@ def test_eviction_goes_by_age_and_size_and_spares_what_is_in_use(tmp_path, monke
     slots = {}
     for name, hours in {"new": 0, "older": 1, "oldest": 2, "in-use": 30}.items():
         slots[name] = slot = Slot.open(tmp_path, name)
-        (slot.new_folder() / "left by a kill").write_bytes(b"x" * 100_000)
-        slot.note_size()
-        os.utime(slot.path, (time.time() - hours * 3600,) * 2)
+        slot.publish(entry := slot.new_entry())
+        (entry / "file").write_bytes(b"x" * 100_000)
         if name != "in-use":
-            os.close(slot.in_use)
-        os.close(slot.pending)
+            slot.close()
+        os.utime(slot.path, (time.time() - hours * 3600,) * 2)
     evict(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"new", "older", "in-use"}
-    os.close(slots["in-use"].in_use)
+    for lock in slots["in-use"].locks:
+        os.close(lock)
     monkeypatch.setattr(folder, "MOST_BYTES", 10**9)
     evict(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"new", "older"}
+
+
+def test_two_runs_share_an_entry_and_the_last_clears_up_after_a_killed_one(tmp_path):
+    one, two, killed = (Slot.open(tmp_path, "key") for _ in range(3))
+    half_written = killed.new_entry()
+    for lock in killed.locks:
+        os.close(lock)
+    assert one.entry() is None
+    one.publish(entry := one.new_entry())
+    with pytest.raises(FileExistsError):
+        two.publish(two.new_entry())
+    assert two.entry() == entry
+    one.withdraw()
+    one.close()
+    assert (two.entry(), entry.exists(), half_written.exists()) == (None, True, True)
+    two.close()
+    assert list(tmp_path.glob("key/entry*")) == []
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's folder")

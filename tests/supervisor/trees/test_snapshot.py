@@ -46,7 +46,8 @@ class Rig:
         self.layer = Layer(dict.fromkeys(sorted(parts), source))
         self.folder = CopyFolder(self.scratch, self.store.folder)
         granted = [project.path / "private.json"]
-        self.workspace = await Workspace.open(self.folder, self.store, self.start, granted)
+        copy = await FreshCopy.make(self.folder, self.store, self.start, Layer())
+        self.workspace = await Workspace.on(copy, self.start, granted)
         await self.workspace.take_generated(self.layer)
         await self.workspace.take(self.layer)
         return self
