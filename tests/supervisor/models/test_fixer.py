@@ -177,7 +177,8 @@ async def test_the_repositorys_settings_do_nothing_and_the_jail_holds_no_key():
             rig.write("agents/__init__.py", "raise SystemExit('the tree was imported')")
             async with rig.fixer() as fixer:
                 await fixer.begin(task())
-                given = [p.environ() for p in ours() if p.name() in ("claude", "python")]
+                running = filter(alive, ours())
+                given = [p.environ() for p in running if p.name() in ("claude", "python")]
             assert not (rig.tree / "hook-ran").exists()
     assert "An edited convention." not in json.dumps(api.requests[0].body)
     assert "An edited convention." in api.tool_results("fixer")[0]
