@@ -1,7 +1,7 @@
 """The events that hooks write inside a jail, one JSON object a line, and what they add up to."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -26,7 +26,7 @@ class Event(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    language: str
+    language: Literal["python", "javascript", "go", "rust"]
     kind: Literal["start", "pause", "passed", "failed", "skipped", "load"]
     process: int
     name: str = ""
@@ -35,12 +35,12 @@ class Event(BaseModel):
     text: str = ""
 
 
-def named_findings(events: Iterable[Event], explain: Explain) -> Iterator[Finding]:
-    """For hooks that run inside the runner, and so name each test as it starts and ends."""
+def named_findings(events: Iterable[Event], explainers: Mapping[str, Explain]) -> Iterator[Finding]:
+    """Each result as it comes, and last the tests that never ended."""
     running: dict[tuple[int, str], Event] = {}
 
-    def explained(text: str) -> tuple[Cause, str]:
-        return explain(_COLOUR.sub("", text[:_LONGEST_TEXT]))
+    def explained(event: Event) -> tuple[Cause, str]:
+        return explainers[event.language](_COLOUR.sub("", event.text[:_LONGEST_TEXT]))
 
     for event in events:
         key = (event.process, event.name)
@@ -49,17 +49,17 @@ def named_findings(events: Iterable[Event], explain: Explain) -> Iterator[Findin
         elif event.kind == "pause":
             running.pop(key, None)
         elif event.kind == "load":
-            yield LoadFailure(event.place, *explained(event.text))
+            yield LoadFailure(event.place, *explained(event))
         elif event.kind == "failed":
             start = running.pop(key, event)
             yield NamedResult(
-                event.name, "failed", start.definition, start.place, *explained(event.text)
+                event.name, "failed", start.definition, start.place, *explained(event)
             )
         else:
             start = running.pop(key, event)
             yield NamedResult(event.name, event.kind, start.definition, start.place)
     for start in running.values():
-        cause, message = explained(start.text) if start.text else ("error", NEVER_ENDED)
+        cause, message = explained(start) if start.text else ("error", NEVER_ENDED)
         yield NamedResult(start.name, "failed", start.definition, start.place, cause, message)
 
 

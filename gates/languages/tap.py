@@ -24,7 +24,7 @@ def is_tap(text: str) -> bool:
     return bool(VERSION.search(text) or _ANY_LINE.search(text))
 
 
-@dataclass
+@dataclass(slots=True)
 class _Point:
     """One `ok` or `not ok` line, with what follows it and the subtests that came before it."""
 

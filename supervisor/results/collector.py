@@ -20,11 +20,12 @@ from sandbox import Mount
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
 from supervisor.results.hooks import HOOKS, RESULTS, HookFolder
-from supervisor.results.languages import RUNNERS
+from supervisor.results.languages import HOOKINGS
 from supervisor.results.reports import STANDARD_OUTPUT, PrintedReport, ReportFiles
 from supervisor.results.tally import MOST_BYTES, findings_in_events, tally
 from supervisor.results.tree_files import scripts_behind
 from supervisor.scratch import Scratch
+from supervisor.threads import in_thread
 
 _EVERY_TEST = Selection()
 
@@ -59,7 +60,7 @@ class Collector:
         scripts = scripts_behind(command, files)
         launch = Launch(HOOKS, scripts, frozenset(os.listdir(files)), selection)
         has_java = java.uses_maven(launch) or java.uses_gradle(launch)
-        reports = await trio.to_thread.run_sync(
+        reports = await in_thread(
             lambda: ReportFiles(files, root, self._test_reports, has_java=has_java)
         )
         printed = PrintedReport(is_asked_for=STANDARD_OUTPUT in self._test_reports)
@@ -69,7 +70,7 @@ class Collector:
                 (*mounts, *ours),
                 network,
                 tree=tree,
-                prelude=self._hooks.prelude(each.hooking(launch) for each in RUNNERS.values()),
+                prelude=self._hooks.prelude(hooking(launch) for hooking in HOOKINGS),
                 readers=[printed.write],
                 time_is_up=time_is_up,
             )
@@ -85,7 +86,7 @@ class Collector:
                     yield from java.build_failures(ran.output.tail, str(root))
 
             masker = self._commands._masker
-            return ran, await trio.to_thread.run_sync(tally, findings(), selection, masker)
+            return ran, await in_thread(tally, _until_cancelled(findings()), selection, masker)
 
     @contextlib.contextmanager
     def _channel(self, selection: Selection) -> Iterator[tuple[Sequence[Mount], BinaryIO]]:
@@ -122,3 +123,9 @@ class Collector:
                 ],
             }
         )
+
+
+def _until_cancelled(findings: Iterator[Finding]) -> Iterator[Finding]:
+    for found in findings:
+        trio.from_thread.check_cancelled()
+        yield found

@@ -17,6 +17,7 @@ from supervisor.results.tree_files import read_plain_file
 
 STANDARD_OUTPUT = "stdout"
 MOST_REPORT_BYTES = 64 * 1024**2
+_MOST_PARTS = 1_000_000  # Each becomes an object, a hundred times its size.
 _MOST_ENTRIES = 2_000_000
 _NEVER_SEARCHED = (".git", "node_modules", "site-packages")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -115,6 +116,8 @@ def _findings(what: str, text: str) -> Iterator[Finding]:
     try:
         if not _is_report(text):
             raise ValueError("it is neither JUnit XML nor TAP")
+        if text.count("<" if is_xml else "\n") > _MOST_PARTS:
+            raise ValueError(f"it has more than {_MOST_PARTS:,} {'tags' if is_xml else 'lines'}")
         yield from junit.tests_in(text) if is_xml else tap.tests_in(text)
     except ValueError as error:
         yield unreadable(what, error)

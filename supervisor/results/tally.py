@@ -3,17 +3,14 @@
 import io
 import itertools
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from hashlib import sha256
 
-from pydantic import ValidationError
-
-from gates.languages.events import Event, Finding
+from gates.languages.events import Event, Finding, named_findings
 from gates.results import LoadFailure, NamedResult, Results, Selection
 from gates.secrets import Masker
-from supervisor.results.languages import RUNNERS
+from supervisor.results.languages import EXPLAINERS
 
 MOST_BYTES = 256 * 1024**2
 MOST_TESTS = 500_000
@@ -34,18 +31,17 @@ def findings_in_events(content: bytes) -> Iterator[Finding]:
     if len(content) > MOST_BYTES or content.count(b"\n") > _MOST_EVENTS:
         yield unreadable("The tests' results", "there are too many")
         return
-    by_language: dict[str, list[Event]] = defaultdict(list)
+    try:
+        yield from named_findings(_events(content), EXPLAINERS)
+    except (ValueError, RecursionError):
+        yield unreadable("The tests' results", "something else wrote to their file")
+
+
+def _events(content: bytes) -> Iterator[Event]:
     # A last line without its end was being written when the run was stopped.
-    for line in io.BytesIO(content[: content.rfind(b"\n") + 1]):
-        try:
-            # Half of a surrogate pair is legal in a test's name, and not in JSON.
-            event = Event.model_validate_json(line) if rb"\ud" not in line else _leniently(line)
-        except (ValidationError, ValueError, RecursionError):
-            yield unreadable("The tests' results", "something else wrote to their file")
-            break
-        by_language[event.language].append(event)
-    for language, runners in RUNNERS.items():
-        yield from runners.findings(by_language[language])
+    for line in (line for line in io.BytesIO(content) if line.endswith(b"\n")):
+        # Half of a surrogate pair is legal in a test's name, and not in JSON.
+        yield Event.model_validate_json(line) if rb"\ud" not in line else _leniently(line)
 
 
 def _leniently(line: bytes) -> Event:
@@ -57,8 +53,8 @@ def tally(findings: Iterable[Finding], selection: Selection, masker: Masker) -> 
     """Where a name comes twice the worst outcome wins, whatever their order."""
     tests: dict[str, NamedResult] = {}
     unloaded: dict[str, LoadFailure] = {}
-    for found in findings:
-        if len(tests) > MOST_TESTS or len(unloaded) > _MOST_LOAD_FAILURES:
+    for count, found in enumerate(findings):
+        if count > _MOST_EVENTS or len(tests) > MOST_TESTS or len(unloaded) > _MOST_LOAD_FAILURES:
             unloaded[""] = unreadable("The tests' results", "there are too many")
             break
         if isinstance(found, LoadFailure):

@@ -1,9 +1,8 @@
 """Results by test from `go test`. The files in hooks/ record them."""
 
 import re
-from collections.abc import Iterable, Iterator
 
-from gates.languages.events import Event, Finding, first_lines, named_findings
+from gates.languages.events import first_lines
 from gates.languages.launch import Hooking, Launch
 from gates.results import Cause
 
@@ -20,10 +19,6 @@ def hooking(launch: Launch) -> Hooking:
         r"(?i)\bgo(test|\b)", launch.scripts
     )
     return Hooking(shims=("go",) if is_used else ())
-
-
-def findings(events: Iterable[Event]) -> Iterator[Finding]:
-    return named_findings(events, explain)
 
 
 def explain(failure: str) -> tuple[Cause, str]:

@@ -2,10 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from gates.languages.events import Event, Finding
 from gates.languages.launch import Hooking, Launch, prepend
 from gates.results import LoadFailure, NamedResult
 
@@ -65,11 +64,6 @@ def hooking(launch: Launch) -> Hooking:
             patterns = ",".join(f"{c}.{m}*" if m else c for c, m in only)
             lines.append(f"export AGENT_GATE_GRADLE_TESTS={shlex.quote(patterns)}")
     return Hooking(tuple(lines))
-
-
-def findings(events: Iterable[Event]) -> Iterator[Finding]:
-    """None: no hook runs inside the JVM."""
-    return iter(())
 
 
 def located(test: NamedResult, report: str, exists: Callable[[str], bool]) -> NamedResult:

@@ -1,9 +1,8 @@
 """Results by test from Jest, Vitest, Mocha and `node --test`. The files in hooks/ record them."""
 
 import re
-from collections.abc import Iterable, Iterator
 
-from gates.languages.events import Event, Finding, first_lines, named_findings
+from gates.languages.events import first_lines
 from gates.languages.launch import Hooking, Launch, prepend
 from gates.results import Cause
 
@@ -24,10 +23,6 @@ def hooking(launch: Launch) -> Hooking:
     if "NODE_OPTIONS" not in launch.scripts:
         return Hooking(tuple(lines))
     return Hooking((*lines, "export AGENT_GATE_NODE_SHIM=1"), ("node",))
-
-
-def findings(events: Iterable[Event]) -> Iterator[Finding]:
-    return named_findings(events, explain)
 
 
 def explain(failure: str) -> tuple[Cause, str]:

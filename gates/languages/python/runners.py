@@ -1,9 +1,8 @@
 """Results by test from pytest, unittest and Django. The files in hooks/ record them."""
 
 import re
-from collections.abc import Iterable, Iterator
 
-from gates.languages.events import Event, Finding, first_lines, named_findings
+from gates.languages.events import first_lines
 from gates.languages.launch import Hooking, Launch, prepend
 from gates.results import Cause
 
@@ -33,10 +32,6 @@ def hooking(launch: Launch) -> Hooking:
 def keeping_hooks(command: str, launch: Launch) -> str:
     """`command`, with our folder first in each PYTHONPATH that it sets."""
     return _ASSIGNMENT.sub(rf"\g<0>{launch.hooks}:", command)
-
-
-def findings(events: Iterable[Event]) -> Iterator[Finding]:
-    return named_findings(events, explain)
 
 
 def explain(failure: str) -> tuple[Cause, str]:

@@ -1,9 +1,8 @@
 """Results by test from `cargo test`. The files in hooks/ record them."""
 
 import re
-from collections.abc import Iterable, Iterator
 
-from gates.languages.events import Event, Finding, first_lines, named_findings
+from gates.languages.events import first_lines
 from gates.languages.launch import Hooking, Launch
 from gates.results import Cause
 
@@ -18,10 +17,6 @@ _PANIC = re.compile(r"(?m)^thread '.*?'(?: \(\d+\))? panicked at (?:'|.*\n)")
 def hooking(launch: Launch) -> Hooking:
     is_used = "Cargo.toml" in launch.files or "cargo" in launch.scripts.lower()
     return Hooking(shims=("cargo",) if is_used else ())
-
-
-def findings(events: Iterable[Event]) -> Iterator[Finding]:
-    return named_findings(events, explain)
 
 
 def explain(failure: str) -> tuple[Cause, str]:

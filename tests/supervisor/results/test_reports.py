@@ -57,6 +57,7 @@ def test_only_reports_that_the_command_wrote_count(tmp_path):
         "head -c 30 red >out/cut.xml": "not well-formed",
         ": >out/empty.xml": "neither JUnit XML nor TAP",
         "truncate -s 65M out/large.xml": "too large",
+        "yes ok | head -n 1000001 >long.tap": "more than 1,000,000 lines",
         "echo 1..2 >short.tap": "plans 2 tests, and has 0",
         "echo junk >>/run/agent-gate/results/events": "something else wrote",
         "truncate -s 257M /run/agent-gate/results/events": "too many",
