@@ -16,7 +16,7 @@ class Observed:
     """Every run of one check."""
 
     command: str
-    runs: dict[Tree, CheckRun]  # One of the whole check on each tree, less `left_red`.
+    runs: dict[Tree, CheckRun]  # The first on each tree, less `left_red`. It may be partial.
     # Further runs on a tree, most of them of a few chosen tests.
     repeats: dict[Tree, list[CheckRun]] = field(default_factory=dict)
     left_red: tuple[Failure, ...] = ()  # What fails on the base and on the change alike.

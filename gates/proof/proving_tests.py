@@ -47,10 +47,18 @@ def changed_by(check: Observed, plan: Plan) -> list[NamedResult]:
     return list(filter(is_changed, passed))
 
 
+def likely_to_prove(check: Observed, plan: Plan) -> list[NamedResult]:
+    """The tests to try on the old code first: the changed ones, and those that were red."""
+    base = check.runs[Tree.BASE]
+    new_passes = (t for t in check.runs[Tree.CHANGE].passed.values() if t.name not in base.passed)
+    were_red = [test for test in new_passes if _fails_in(base, test)]
+    return list(dict.fromkeys([*changed_by(check, plan), *were_red]))
+
+
 def not_reached_on_old_code(check: Observed, plan: Plan) -> list[NamedResult]:
     """Changed tests with no result there, since the run stopped at an earlier failure."""
     old = check.runs[plan.old_code]
-    if old.green or not old.results:
+    if old.green or old.is_partial or not old.results:
         return []
     return [test for test in changed_by(check, plan) if not check.results(test, plan.old_code)]
 
@@ -69,21 +77,25 @@ def candidates(check: Observed, plan: Plan) -> list[NamedResult]:
             return test.name in changed and _is_inline_in_new_code(test, plan)
         if results[0].outcome != "failed":
             return False
-        on_base = result_in(base, test)
-        is_eligible = test.name in changed or (on_base is not None and on_base.outcome == "failed")
+        is_eligible = test.name in changed or _fails_in(base, test)
         if not any(test.name in run.tests for run in check.on(plan.old_code)):
-            return is_eligible and old.exit_code != 0  # Its whole file fails to load.
+            # Its whole file fails to load. A report that can't be read looks the same.
+            return is_eligible and (old.exit_code != 0 or old.is_partial)
         # A table of cases, or a fixture, edits a test from outside its definition.
         return is_eligible or edits_fixtures or test.place in plan.test_places
 
-    improved = (t for t in check.runs[Tree.CHANGE].passed.values() if t.name not in old.passed)
-    return [test for test in improved if is_candidate(test) and not _LINT_ITEM.search(test.name)]
+    return [
+        test
+        for name, test in check.runs[Tree.CHANGE].passed.items()
+        if name in changed or name in old.failed or name not in base.passed
+        if is_candidate(test) and not _LINT_ITEM.search(name)
+    ]
 
 
 def may_prove_by_exit_code(check: Observed, plan: Plan, all_checks: list[Observed]) -> bool:
     """Whether a changed test file that no check names makes this one red on the old code."""
     old = check.runs[plan.old_code]
-    if not fails_by_itself(old) or old.results.has_failures:
+    if old.is_partial or not fails_by_itself(old) or old.results.has_failures:
         return False
     named = {test.place for each in all_checks for test in each.runs[Tree.CHANGE].results.tests}
     if all(named.intersection(places_of(path)) for path in plan.tests):
@@ -119,6 +131,11 @@ def repeated(check: Observed, plan: Plan, all_checks: list[Observed]) -> list[Pr
 
 def fails_by_itself(run: CheckRun) -> bool:
     return run.ran_properly and not run.green
+
+
+def _fails_in(run: CheckRun, test: NamedResult) -> bool:
+    result = result_in(run, test)
+    return result is not None and result.outcome == "failed"
 
 
 def _all_green(runs: list[CheckRun]) -> bool:

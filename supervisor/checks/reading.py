@@ -30,6 +30,8 @@ async def read_run(
 ) -> CheckRun:
     """While `copy` is still as the command left it."""
     outcome = result.outcome
+    if tests.has_failures:  # They may lack something even where the exit code is swallowed.
+        result = replace(result, outcome=replace(outcome, exit_code=outcome.exit_code or 1))
     return CheckRun(
         command=command,
         tree=copy.revision.tree,

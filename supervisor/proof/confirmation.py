@@ -19,7 +19,7 @@ _REPEATS_SHARE = 0.6
 _MUTANTS_SHARE = 0.95
 # While no mutant is caught, the verdict is at stake, so they get this many times as long.
 _OVERTIME = 6
-_MOST_TESTS_CHOSEN = 500
+MOST_TESTS_CHOSEN = 500
 
 
 class Confirmation:
@@ -41,8 +41,8 @@ class Confirmation:
         """Run the candidates again on both sides: at least once, and more while time allows."""
         plan = self._proof.plan
         if unreached := proving_tests.not_reached_on_old_code(check, plan):
-            await self._runs.repeat(check, plan.old_code, unreached[:_MOST_TESTS_CHOSEN])
-        candidates = proving_tests.candidates(check, plan)[:_MOST_TESTS_CHOSEN]
+            await self._runs.repeat(check, plan.old_code, unreached[:MOST_TESTS_CHOSEN])
+        candidates = proving_tests.candidates(check, plan)[:MOST_TESTS_CHOSEN]
         if candidates:
             await self._try_alone(check)
         elif proving_tests.may_prove_by_exit_code(check, plan, self._proof.green_checks):
@@ -96,19 +96,19 @@ class Confirmation:
     async def _repeat_on(
         self, check: Observed, tree: Tree, only: Sequence[NamedResult], most: int
     ) -> None:
-        def runs_so_far() -> int:
-            return len(check.results(only[0], tree) if only else check.on(tree))
-
-        seconds = check.on(tree)[-1].seconds
-        for done in range(runs_so_far(), most):
-            if done > 1 and self.elapsed + seconds > self._seconds * _REPEATS_SHARE:
+        whole_runs = [run for run in check.on(tree) if not run.is_partial]
+        so_far = len(check.results(only[0], tree) if only else whole_runs)
+        for done in range(so_far, most):
+            # By the runs' own time, so that a wait for a copy costs a quick test no repeat.
+            seconds = [run.seconds for run in check.repeats.get(tree, ())]
+            if done > 1 and sum(seconds) + sum(seconds[-1:]) > self._seconds * _REPEATS_SHARE:
                 return
-            seconds = (await self._runs.repeat(check, tree, only)).seconds
+            await self._runs.repeat(check, tree, only)
 
     def _chosen(self, check: Observed) -> list[NamedResult]:
         plan = self._proof.plan
         tests = (*proving_tests.candidates(check, plan), *proving_tests.changed_by(check, plan))
-        return list(dict.fromkeys(tests))[:_MOST_TESTS_CHOSEN]
+        return list(dict.fromkeys(tests))[:MOST_TESTS_CHOSEN]
 
     def _catchers(self, check: Observed) -> tuple[NamedResult, ...]:
         if not proving_tests.candidates(check, self._proof.plan):

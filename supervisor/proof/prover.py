@@ -22,7 +22,7 @@ from gates.proof.trees import Tree, TreeEdits
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.scheduler import Scheduler, results
 from supervisor.later import Later
-from supervisor.proof.confirmation import Confirmation
+from supervisor.proof.confirmation import MOST_TESTS_CHOSEN, Confirmation
 from supervisor.proof.runs import ProofRuns
 from supervisor.proof.second_looks import look_into_old_tests, look_into_red_check
 from supervisor.proof.unlisted_tests import find_unlisted_tests
@@ -81,8 +81,11 @@ class Prover:
         needed = [self._scheduler.submit(CheckRequest(target, command)) for command in commands]
         targets = (await self.plan(revision)).targets
         self._scheduler.cancel_all_but([each.revision.tree for each in targets.values()])
+        # On the old code, a check that names its tests will run only a few, which are not known yet.
+        nameless = [run.command for run in self._baseline.if_ready() or () if not run.results]
+        ahead = {Tree.BASE: [], Tree.NEW_TESTS_ON_BASE: nameless}
         for tree, each in targets.items():
-            for command in self._checks if tree is not Tree.BASE else ():
+            for command in ahead.get(tree, self._checks):
                 self._scheduler.submit(CheckRequest(each, command), ahead=True)
         runs = await results(needed)
         if not all(run.green for run in runs):
@@ -111,17 +114,23 @@ class Prover:
         if not assessment.goes_on(proof):
             return proof
 
-        await runs.run(proof.green_checks, plan.always_run)
-        for check in proof.green_checks:
-            self._keep_rewrites_that_matter(check)
-            await look_into_old_tests(check, plan, runs)
-        proof.blind_spots = await in_thread(_blind_spots, planned.change, proof)
-        await self._confirm(proof, planned.change, runs)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._run_old_tests, proof, runs)
+            proof.blind_spots = await in_thread(_blind_spots, planned.change, proof)
+            await _run_on_old_code(proof, runs)
+            await self._confirm(proof, planned.change, runs)
         if assessment.needs_emptied_sources(proof, demand):
             emptied = Tree.SOURCES_EMPTIED
             planned.targets[emptied] = await self._compose(plan.trees[emptied], emptied.label)
             await runs.run(proof.green_checks, [emptied])
         return proof
+
+    async def _run_old_tests(self, proof: Proof, runs: ProofRuns) -> None:
+        trees = [tree for tree in proof.plan.always_run if tree is not Tree.NEW_TESTS_ON_BASE]
+        await runs.run(proof.green_checks, trees)
+        for check in proof.green_checks:
+            self._keep_rewrites_that_matter(check)
+            await look_into_old_tests(check, proof.plan, runs)
 
     async def _confirm(self, proof: Proof, change: Change, runs: ProofRuns) -> None:
         confirmation = Confirmation(proof, runs)
@@ -148,6 +157,22 @@ class Prover:
         if run.rewrote:
             kept = (path for path in run.rewrote if self._policy.kind(path) in ("source", "test"))
             check.runs[Tree.CHANGE] = replace(run, rewrote=tuple(kept))
+
+
+async def _run_on_old_code(proof: Proof, runs: ProofRuns) -> None:
+    """The likely tests first. A whole check runs there only if none of those fails."""
+    plan, trees = proof.plan, [Tree.NEW_TESTS_ON_BASE]
+
+    async def run(check: Observed) -> None:
+        if 0 < len(likely := proving_tests.likely_to_prove(check, plan)) <= MOST_TESTS_CHOSEN:
+            await runs.run([check], trees, likely)
+            if proving_tests.candidates(check, plan):
+                return
+        await runs.run([check], trees)
+
+    async with trio.open_nursery() as nursery:
+        for check in proof.green_checks if plan.old_code in trees else ():
+            nursery.start_soon(run, check)
 
 
 def _as_target(revision: Revision, change: Change) -> CheckTarget:

@@ -28,12 +28,14 @@ class ProofRuns:
         # Numbered by what is asked, so that the same repeats of the same tree are run only once.
         self._attempts = defaultdict[object, "itertools.count[int]"](lambda: itertools.count(2))
 
-    async def run(self, checks: Sequence[Observed], trees: Sequence[Tree]) -> None:
-        """Each whole check on each tree, all at once."""
+    async def run(
+        self, checks: Sequence[Observed], trees: Sequence[Tree], only: Sequence[NamedResult] = ()
+    ) -> None:
+        """Each check on each tree, all at once: the tests in `only`, or else all of them."""
         pending = []
         for tree, check in itertools.product(trees, checks):
-            request = self._request(check, tree)
-            if check.left_red:  # What was started ahead has the red tests in it.
+            request = self._request(check, tree, only)
+            if check.left_red or only:  # What was started ahead has other tests in it.
                 self._scheduler.cancel_ahead(replace(request, selection=Selection()))
             pending.append((check, tree, each := self._scheduler.submit(request)))
             if tree in _MAY_HANG:

@@ -108,5 +108,6 @@ def outcome(run: CheckRun | None) -> str:
         count = f"{counted(run.tests['passed'], 'test')}, " if "passed" in run.tests else ""
         return f"passed ({count}{run.seconds:.1f} s)"
     count = f"{counted(run.tests['failed'], 'test')}, " if "failed" in run.tests else ""
+    exit_code = f"exit {run.exit_code}, " if run.exit_code else ""
     needs = "".join(f", needs {cell(need.value)} in `{need.setting}`" for need in run.needs[:3])
-    return f"failed ({count}exit {run.exit_code}, {run.seconds:.1f} s){needs}"
+    return f"failed ({count}{exit_code}{run.seconds:.1f} s){needs}"

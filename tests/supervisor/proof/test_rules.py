@@ -51,6 +51,14 @@ def test_a_proof_names_its_test_and_counts_the_rest():
     assert (found.proven, found.old_tests_held, found.mutation.caught) == (True, 1, 1)
 
 
+def test_the_old_code_runs_the_whole_check_only_if_no_changed_test_fails_there():
+    def on_old_code(check):
+        return set(observe(check).checks[0].runs[Tree.NEW_TESTS_ON_BASE].tests)
+
+    assert on_old_code(suite()) == {"test_add"}
+    assert on_old_code(Check({"test_old": old(), "test_add": ARRIVES})) == {"test_old", "test_add"}
+
+
 def test_a_coin_toss_gets_through_less_than_once_in_a_thousand_runs():
     """Follows every sequence of tosses that the proof can see, up to the first that differs."""
 
@@ -278,6 +286,13 @@ def test_routine_changes(file, demand, emptied, expected, saying):
     found = assessed(Check({"test_old": old(emptied=emptied)}), (file,), demand)
     assert outcome(found) == expected
     assert saying in why(found)
+
+
+def test_a_build_that_fails_with_the_sources_emptied_has_seen_them():
+    check = Check(
+        {"test_old": old()}, {"emptied": "F"}, extras={"emptied": {"failed_setup": "make"}}
+    )
+    assert outcome(assessed(check, (FIX,), Demand.REFACTOR)) == "passed"
 
 
 def test_the_old_code_gets_longer_than_the_slowest_run_that_finished():
