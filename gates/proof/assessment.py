@@ -1,4 +1,4 @@
-"""The one reading of the proof. It gives the objections, and "proven" follows from them.
+"""The one place where the proof is read. It gives the objections, and "proven" follows from them.
 
 A change is proven when a test proves it and the proof has no objection. A test proves it when it
 fails on the old code and passes on the change in every run, and the mutants do not all survive.
@@ -23,6 +23,7 @@ _MOST_EDITS_SHOWN = 5
 _FATES = {
     "new expectation": "gives a new expectation to",
     "broken": "breaks",
+    "repaired": "edits what checks the code, and not the code, to turn green the red",
     "flaky": "may break the flaky",
     "skipped": "skips",
     "removed": "removes",
@@ -33,7 +34,7 @@ class Demand(Enum):
     """What is asked of a change that no test proves."""
 
     TEST = auto()  # The judge calls it a testable bug or feature, so the round fails.
-    PERSON = auto()  # Nobody has said what it is, so a person must look.
+    PERSON = auto()  # No judge takes part, so a person must look.
     NOTHING = auto()  # The judge says that no test is due.
     REFACTOR = auto()  # The user says so, and that covers edits to tests and harness alone too.
 
@@ -58,9 +59,8 @@ class Assessment:
 
 def goes_on(proof: Proof) -> bool:
     """Whether the mixed trees are worth running. A red check may be only the base's or chance."""
-    objections = filter(None, map(red_checks.objection_to, proof.checks))
     ran_properly = all(check.runs[Tree.CHANGE].ran_properly for check in proof.checks)
-    has_failed = any(objection.verdict == "failed" for objection in objections)
+    has_failed = any(objection.verdict == "failed" for objection in _to_red_checks(proof))
     return bool(proof.green_checks) and ran_properly and not has_failed
 
 
@@ -78,7 +78,7 @@ def needs_emptied_sources(proof: Proof, demand: Demand) -> bool:
 
 def assess(proof: Proof, demand: Demand) -> Assessment:
     plan, checks = proof.plan, proof.green_checks
-    red = list(filter(None, map(red_checks.objection_to, proof.checks)))
+    red = _to_red_checks(proof)
     left_red = sorted({name_of(each) for check in proof.checks for each in check.left_red})
     flaky = sorted({n for check in proof.checks for tree in check.runs for n in check.flaky(tree)})
     if not goes_on(proof):
@@ -88,7 +88,7 @@ def assess(proof: Proof, demand: Demand) -> Assessment:
         return Assessment((*red, missing), "The proof did not finish.")
 
     changed = {test.name: test for c in checks for test in old_tests.changed_tests(c, plan)}
-    changed |= {test.name: test for test in old_tests.removed_unseen(checks, plan)}
+    changed |= {test.name: test for test in old_tests.removed_by_syntax(checks, plan)}
     broken = [test for test in changed.values() if test.fate != "edited"]
     mutation = read_mutants(proof.mutants or ())
     proving, obstacle = _proving(proof, mutation)
@@ -120,6 +120,10 @@ def assess(proof: Proof, demand: Demand) -> Assessment:
     )
 
 
+def _to_red_checks(proof: Proof) -> list[Objection]:
+    return [each for check in proof.checks if (each := red_checks.objection_to(check, proof.plan))]
+
+
 def _is_complete(proof: Proof, demand: Demand) -> bool:
     due = set(proof.plan.always_run)
     if any(not due <= check.runs.keys() for check in proof.green_checks):
@@ -133,14 +137,16 @@ def _proving(proof: Proof, mutation: Mutation) -> tuple[list[ProvingTest], str]:
     """The proving tests or, where one came close, what stood in its way."""
     if not (repeated := repeated_tests(proof)):
         return [], next(filter(None, (_obstacle(c, proof) for c in proof.green_checks)), "")
-    if not mutation.caught and mutation.survivors:
-        return [], "the changed tests still pass with each of the added statements broken."
-    if not mutation.caught and proof.ran_out_of_time:
+    if not (mutation.caught or mutation.survivors) and proof.ran_out_of_time:
         return [], "no mutant could be tried in time."
-    # A test that never met the old code has only the mutants to show for it.
-    proving = [t for t in repeated if t.runs_on_old_code or t.name in mutation.catching_tests]
-    proving.sort(key=lambda test: (test.name is None, test.cause != "assertion"))
-    return proving, "" if proving else "the new tests cannot run on the old code."
+    if proving := proving_tests.confirmed(repeated, mutation):
+        return sorted(proving, key=lambda test: (test.name is None, test.cause != "assertion")), ""
+    if mutation.caught:
+        names = listing([test.name or test.command for test in repeated])
+        return [], f"{names} only lacks a name on the old code, and catches no mutant."
+    if mutation.survivors:
+        return [], "the changed tests still pass with each of the added statements broken."
+    return [], "the new tests cannot run on the old code."
 
 
 def _obstacle(check: Observed, proof: Proof) -> str:
@@ -188,7 +194,9 @@ def _to_unproven(proof: Proof, demand: Demand, obstacle: str) -> Iterator[Object
     is_vouched_for = demand is Demand.REFACTOR and any(old_tests.old_tests(c) for c in testing)
     if not plan.sources and (plan.harness or plan.edits_old_tests) and not is_vouched_for:
         files = listing([*plan.tests, *plan.harness])
-        yield escalation("proof", f"The change edits only what checks the code: {files}.")
+        text = f"The change edits only what checks the code: {files}."
+        advice = " If a file here is not a test, set `test_paths`." if plan.tests else ""
+        yield escalation("proof", text + advice)
 
 
 def _sees_the_sources(check: Observed) -> bool:
@@ -212,7 +220,9 @@ def _to_old_tests(proof: Proof, broken: Sequence[ChangedTest]) -> Iterator[Objec
         for run in (run for run in runs if not run.green):
             others = [each for each in failures_in(run) if name_of(each) not in named]
             if others or not run.results.has_failures:
-                text = f"The old tests do not hold: {code(run.command)} passes only with the edits"
+                was_green = check.runs[Tree.BASE].green
+                verdict = "do not hold" if was_green else "are red on the base, and stay so"
+                text = f"The old tests {verdict}: {code(run.command)} passes only with the edits"
                 detail = red_checks.described(others) or run.output
                 yield escalation("proof", f"{text} to {files}.", detail)
                 break

@@ -34,7 +34,7 @@ class Written:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Edit:
     """One test before and after the change. An added one has no `old`, a removed one no `new`."""
 
@@ -46,11 +46,6 @@ class Edit:
         """Whether its name or its file is all that changes."""
         old, new = self.old, self.new
         return bool(old and new and old.definition.tokens == new.definition.tokens)
-
-    @property
-    def only_adds(self) -> bool:
-        """Whether all of the old test is still there, in order."""
-        return bool(self.old and self.new and _holds_all_of(self.new, self.old))
 
     @property
     def diff(self) -> str:

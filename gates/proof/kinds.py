@@ -17,6 +17,7 @@ class FileKind(Enum):
     LISTED_TEST = "test", "`test_paths` matches it"
     INLINE_TESTS = "test", "only the tests inside it change"
     UNLISTED_TEST = "test", "it holds tests or their data, and no source file names it"
+    NEW_FIXTURE = "test", "it is new data that only the changed tests name"
     DOCTEST_PAGE = "test", "it is edited near a `>>>` example"
     HARNESS = "harness", "a check names it, or its name is that of a tool's settings"
     CI_SETTINGS = "harness", "it is among the paths that are protected by default"
@@ -30,6 +31,7 @@ class FileKind(Enum):
         self.reason = reason
 
 
+_TEMPLATES = ("**/{template,templates,prompts}/**",)
 _BY_NAME = {
     "test": FileKind.LISTED_TEST,
     "harness": FileKind.HARNESS,
@@ -62,12 +64,13 @@ def classify(
 
 def _by_content(file: FileChange, by_name: FileKind, unlisted_tests: Collection[str]) -> FileKind:
     is_link_or_program = file.new is not None and file.new.mode != FILE_MODE
-    if by_name is not FileKind.SOURCE and not (by_name is FileKind.DOCS and is_link_or_program):
+    is_used_by_code = is_link_or_program or matches(file.path, _TEMPLATES)
+    if by_name is not FileKind.SOURCE and not (by_name is FileKind.DOCS and is_used_by_code):
         return by_name
     if matches(file.path, default_paths.PROTECTED):
         return FileKind.CI_SETTINGS
     if file.paths[0] in unlisted_tests:
-        return FileKind.UNLISTED_TEST
+        return FileKind.UNLISTED_TEST if file.old else FileKind.NEW_FIXTURE
     if file.old is None or file.old.path != file.path:
         return FileKind.SHADOWING_MODULE if shadows_a_module(file.path) else FileKind.SOURCE
     return FileKind.INLINE_TESTS if _edits_only_inline_tests(file) else FileKind.SOURCE

@@ -37,7 +37,7 @@ def choose_mutants(change: Change, plan: Plan) -> list[Mutant]:
     found = [
         mutant
         for file in change
-        if file.new and file.added and plan.kinds[file.path].kind == "source"
+        if file.new and file.added and file.path in plan.product
         for mutant in syntax.mutants(
             file.path, file.new_text, {number for number, _ in file.added}, file.old_text
         )

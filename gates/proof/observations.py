@@ -16,10 +16,12 @@ class Observed:
     """Every run of one check."""
 
     command: str
-    runs: dict[Tree, CheckRun]  # The first on each tree, less `left_red`. It may be partial.
+    runs: dict[Tree, CheckRun]  # The first on each tree. On the old code it may be of a few tests.
     # Further runs on a tree, most of them of a few chosen tests.
     repeats: dict[Tree, list[CheckRun]] = field(default_factory=dict)
-    left_red: tuple[Failure, ...] = ()  # What fails on the base and on the change alike.
+    # What fails on both the base and the change. Once that is known, `runs` starts afresh without.
+    left_red: tuple[Failure, ...] = ()
+    red_in_a_new_way: tuple[Failure, ...] = ()  # Those of them whose failure is not the base's.
 
     def on(self, tree: Tree) -> list[CheckRun]:
         return [self.runs[tree], *self.repeats.get(tree, ())]

@@ -14,7 +14,7 @@ from gates.results import NamedResult
 OLD_TEST_TREES = (Tree.OLD_TESTS_ON_CHANGE, Tree.OLD_TESTS_IN_NEW_HARNESS)
 
 # Only "edited" is harmless: the test as it was still passes on the new code.
-Fate = Literal["new expectation", "broken", "flaky", "skipped", "removed", "edited"]
+Fate = Literal["new expectation", "broken", "repaired", "flaky", "skipped", "removed", "edited"]
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,14 @@ def changed_tests(check: Observed, plan: Plan) -> list[ChangedTest]:
     return changed
 
 
-def removed_unseen(checks: list[Observed], plan: Plan) -> Iterator[ChangedTest]:
+def removed_by_syntax(checks: list[Observed], plan: Plan) -> Iterator[ChangedTest]:
     """Removed definitions, where the base gave no full list of names to miss them from."""
     baselines = [check.runs[Tree.BASE] for check in checks]
     if any(run.green and run.results for run in baselines):
         return
-    seen = {id(plan.edited_tests.of_old(test)) for run in baselines for test in run.results.tests}
+    seen = {plan.edited_tests.of_old(test) for run in baselines for test in run.results.tests}
     for edit in plan.edited_tests.edits:
-        if edit.old and not edit.new and id(edit) not in seen:
+        if edit.old and not edit.new and edit not in seen:
             yield ChangedTest(edit.old.name, "removed", edit.diff)
 
 
@@ -89,16 +89,14 @@ class _Successors:
         self._left = Counter(self._identity(t, self._edited.of_old(t)) for t in left)
 
     def has_one(self, test: NamedResult) -> bool:
-        """Whether as many cases of this test arrived as left, and its body lost nothing."""
-        edit = self._edited.of_old(test)
-        identity = self._identity(test, edit)
-        keeps_its_body = edit is None or edit.only_adds
-        return keeps_its_body and self._arrived[identity] >= max(1, self._left[identity])
+        """Whether as many cases of this test arrived under new names as left."""
+        identity = self._identity(test, self._edited.of_old(test))
+        return self._arrived[identity] >= max(1, self._left[identity])
 
     @staticmethod
     def _identity(test: NamedResult, edit: Edit | None) -> object:
         # Without a syntax tree, a test's own name is all that survives a move.
-        return id(edit) if edit else test.definition[-1:] or test.name
+        return edit or test.definition[-1:] or test.name
 
 
 def _fate(
@@ -117,6 +115,8 @@ def _fate(
         if result and result.outcome == "failed":
             if len({each.outcome for each in check.results(test, tree)}) > 1:
                 return "flaky", result.message
+            if test.outcome == "failed" and not edit:
+                return "repaired", result.message
             if test.name in run.tests or edit:
                 return "new expectation" if edit else "broken", result.message
             return None, ""  # Its file does not load, which is objected to once for all its tests.
@@ -124,7 +124,7 @@ def _fate(
             return "skipped", ""
         if result is None and run.green and not is_renamed:  # A red run may have stopped early.
             return "skipped", ""
-    return "edited" if edit and not edit.only_adds else None, ""
+    return "edited" if edit and not edit.only_moves else None, ""
 
 
 def _has_run(result: NamedResult | None) -> bool:

@@ -23,12 +23,18 @@ class Plan:
     harness: tuple[str, ...]
     sources: tuple[str, ...]
     emptied: tuple[str, ...]  # What Tree.SOURCES_EMPTIED empties.
-    edits_old_tests: bool
+    edits_old_tests: bool  # Whether it touches a test file that the base has.
     is_cosmetic: bool  # It changes nothing but docs, comments and layout.
 
     @property
     def docs_only(self) -> bool:
         return set(self.kinds.values()) == {FileKind.DOCS}
+
+    @functools.cached_property
+    def product(self) -> frozenset[str]:
+        """The files that may hold the fix. A guess that one serves the tests doesn't exempt it."""
+        guesses = {FileKind.TEST_HELPER, *([] if self.sources else [FileKind.UNLISTED_TEST])}
+        return frozenset({*self.sources, *(p for p in self.kinds if self.kinds[p] in guesses)})
 
     @functools.cached_property
     def test_places(self) -> frozenset[str]:

@@ -1,18 +1,21 @@
 """Which tests prove the change: those that fail on the old code and pass on the new, every time."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gates.evidence import CheckRun
 from gates.languages import linters
 from gates.proof.edited_tests import places_of
+from gates.proof.mutation import Mutation
 from gates.proof.observations import Observed, result_in
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
+from gates.proof.unlisted_tests import is_data
 from gates.results import Cause, NamedResult
 
-# A coin toss gets through eleven runs once in 2,048 tries. One run on the change may be set aside
-# (if its tests pass only after others), which makes that once in 1,365.
+# A coin toss gets through eleven runs once in 2,048 tries. Two failures on the change are set aside
+# for a test that passes only after others, which makes that once in 1,638.
 RUNS_ON_OLD_CODE = 6
 RUNS_ON_CHANGE = 5
 # Plug-ins of pytest report a linter's verdict on each file as a test.
@@ -98,7 +101,11 @@ def may_prove_by_exit_code(check: Observed, plan: Plan, all_checks: list[Observe
     if old.is_partial or not fails_by_itself(old) or old.results.has_failures:
         return False
     named = {test.place for each in all_checks for test in each.runs[Tree.CHANGE].results.tests}
-    if all(named.intersection(places_of(path)) for path in plan.tests):
+    unnamed = [path for path in plan.tests if not named.intersection(places_of(path))]
+    if not check.runs[Tree.BASE].green:
+        # It was red before any test changed, as a home-made linter's would be.
+        unnamed = [] if old.results else [path for path in unnamed if not is_data(path)]
+    if not unnamed:
         return False
     return not (linters.failed_in_a_linter(old.output) or is_lint(check))
 
@@ -114,7 +121,8 @@ def repeated(check: Observed, plan: Plan, all_checks: list[Observed]) -> list[Pr
     proving = []
     for test in candidates(check, plan):
         old, new = check.results(test, old_code), check.results(test, Tree.CHANGE)
-        fails_again = len(old) != 1 and all(result.outcome == "failed" for result in old)
+        # An inline test of new code has no result on the old code, and is left to the mutants.
+        fails_again = not old or (len(old) > 1 and all(each.outcome == "failed" for each in old))
         if fails_again and len(new) > 1 and all(result.outcome == "passed" for result in new):
             cause, message = (old[0].cause, old[0].message) if old else ("missing name", "")
             was_red = test.name in base.tests and base.tests[test.name].outcome == "failed"
@@ -123,10 +131,23 @@ def repeated(check: Observed, plan: Plan, all_checks: list[Observed]) -> list[Pr
             )
     if not proving and may_prove_by_exit_code(check, plan, all_checks):
         red, green = ([r for r in check.on(t) if not r.is_partial] for t in (old_code, Tree.CHANGE))
-        if len(red) > 1 < len(green) and all(map(fails_by_itself, red)) and _all_green(green):
+        if min(len(red), len(green)) > 1 and all(map(fails_by_itself, red)) and _all_green(green):
             output = red[0].output
             return [ProvingTest(check.command, None, None, output, False, len(red), len(green))]
     return proving
+
+
+def confirmed(repeated: Sequence[ProvingTest], mutation: Mutation) -> list[ProvingTest]:
+    """Those that the mutants bear out."""
+    if not (mutation.caught or mutation.survivors):
+        return [test for test in repeated if test.runs_on_old_code]
+    # Any test of a new name fails on the old code, so such a test has to catch a mutant itself.
+    return [
+        test
+        for test in repeated
+        if mutation.caught
+        and (test.cause != "missing name" or test.name in mutation.catching_tests)
+    ]
 
 
 def fails_by_itself(run: CheckRun) -> bool:

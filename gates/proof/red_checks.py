@@ -1,38 +1,66 @@
 """A check that is red on the change: the change's fault, the base's, or chance?"""
 
+import re
 from collections.abc import Sequence
 
 from gates.evidence import CheckRun, Objection, escalation, fault, how_it_failed
 from gates.feedback import without_incidentals
+from gates.proof.edited_tests import places_of
 from gates.proof.observations import Failure, Observed, failures_in, name_of
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
 from gates.results import LoadFailure, NamedResult
 from gates.wording import code, listing
 
+_FILE_AND_LINE = re.compile(r"[\w./-]{1,200}\.\w{1,4}(:\d+)+|\bline \d+")
 _MOST_SHOWN = 10
 _MOST_NEW_LINES = 40
 
 
-def red_on_both(check: Observed) -> list[Failure]:
-    """The change's failures that the base has too. The latest run there that shows one decides."""
+def red_on_both(check: Observed, plan: Plan) -> dict[Failure, Failure]:
+    """Each of the change's failures that the base has too, with the base's form of it.
+
+    The latest run on the base that shows a test decides. A test that was moved has another name.
+    """
     if not (failures := failures_in(check.runs[Tree.CHANGE])):
-        return []
-    on_base = check.on(Tree.BASE)
-    unloadable = {each.place for run in on_base for each in run.results.load_failures}
-    outcomes = {test.name: test.outcome for run in on_base for test in run.results.tests}
+        return {}
+    on_base, edited = check.on(Tree.BASE), plan.edited_tests
+    unloadable = {each.place: each for run in on_base for each in run.results.load_failures}
+    latest = {test.name: test for run in on_base for test in run.results.tests}
+    red = {name: test for name, test in latest.items() if test.outcome == "failed"}
+    moved = {e: test for test in red.values() if (e := edited.of_old(test)) and e.only_moves}
 
-    def fails_on_base(failure: Failure) -> bool:
+    def on_the_base(failure: Failure) -> Failure | None:
         if isinstance(failure, LoadFailure):  # A whole project cannot be left out.
-            return bool(failure.place) and failure.place in unloadable
-        return outcomes.get(failure.name) == "failed"
+            return unloadable.get(failure.place) if failure.place else None
+        edit = None if failure.name in latest else edited.of_new(failure)
+        return moved.get(edit) if edit else red.get(failure.name)
 
-    return list(filter(fails_on_base, failures))
+    return {failure: old for failure in failures if (old := on_the_base(failure))}
 
 
-def new_failures(check: Observed) -> list[Failure]:
-    known = set(red_on_both(check))
+def new_failures(check: Observed, plan: Plan) -> list[Failure]:
+    known = red_on_both(check, plan)
     return [each for each in failures_in(check.runs[Tree.CHANGE]) if each not in known]
+
+
+def hiding_the_change(check: Observed, plan: Plan) -> list[Failure]:
+    """Files and packages that the change edits, and that load on neither side."""
+    changed = {place for path in plan.kinds for place in places_of(path)}
+    known = red_on_both(check, plan)
+    return [each for each in known if isinstance(each, LoadFailure) and each.place in changed]
+
+
+def fails_in_a_new_way(check: Observed, new: Failure, old: Failure) -> bool:
+    """Whether the change alters a failure that is the same in every run on the base."""
+    on_base = [old, *(check.results(old, Tree.BASE) if isinstance(old, NamedResult) else ())]
+    ways = {_way(each) for each in on_base}
+    return len(ways) == 1 and _way(new) not in ways
+
+
+def _way(failure: Failure) -> str:
+    """Its message, less what an edit elsewhere in the file or a move would change."""
+    return _FILE_AND_LINE.sub("", without_incidentals(failure.message))
 
 
 def to_confirm_on_base(check: Observed, plan: Plan) -> list[NamedResult]:
@@ -52,7 +80,7 @@ def to_confirm_on_base(check: Observed, plan: Plan) -> list[NamedResult]:
 
 def may_be_flaky(check: Observed, plan: Plan) -> list[NamedResult]:
     """The new failures, if all are of old tests that are unedited and not yet seen to pass."""
-    failures, flaky = new_failures(check), check.flaky(Tree.CHANGE)
+    failures, flaky = new_failures(check, plan), check.flaky(Tree.CHANGE)
     old = {test.name for run in check.on(Tree.BASE) for test in run.results.tests}
     suspects = [
         test
@@ -63,8 +91,12 @@ def may_be_flaky(check: Observed, plan: Plan) -> list[NamedResult]:
     return [t for t in suspects if t.name not in flaky] if len(suspects) == len(failures) else []
 
 
-def objection_to(check: Observed) -> Objection | None:
+def objection_to(check: Observed, plan: Plan) -> Objection | None:
     run, base = check.runs[Tree.CHANGE], check.runs[Tree.BASE]
+    if run.green and (altered := check.red_in_a_new_way):
+        names = [name_of(each) for each in altered]
+        text = f"This is red on the base too, but fails in another way now: {listing(names)}."
+        return escalation("checks", text, described(altered))
     if run.green:
         return None
     what = f"The check {code(run.command)}"
@@ -73,11 +105,15 @@ def objection_to(check: Observed) -> Objection | None:
     if run.needs:
         text = f"{what} lacks a host or path: if it should have it, {run.advice}."
         return escalation("checks", text, run.output)
-    failures = new_failures(check)
+    failures = new_failures(check, plan)
     names = [name_of(each) for each in failures]
     if names and set(names) <= check.flaky(Tree.CHANGE):
         text = f"{what} has a flaky test, which failed and then passed: {listing(names)}."
         return escalation("checks", text, described(failures))
+    if not failures and (unloaded := hiding_the_change(check, plan)):
+        places = listing([name_of(each) for each in unloaded])
+        text = f"{what} cannot load {places} on the base either, so the edits there are untested."
+        return escalation("checks", text, described(unloaded))
     # What fails without a name, or stops the whole project from loading, can't be told apart.
     is_named = any(isinstance(each, NamedResult) or each.place for each in failures)
     could_start = bool(base.results.tests) and bool(failures)

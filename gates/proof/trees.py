@@ -5,9 +5,10 @@ from enum import Enum
 
 from gates import default_paths
 from gates.change import FILE_MODE, LINK_MODE, SUBMODULE_MODE, Change, Entry, NewFile, edits_of
+from gates.dependencies import PackageChange, changed_packages
 from gates.globs import matches
 from gates.languages import syntax
-from gates.policy import Kind
+from gates.policy import Kind, is_lock_file
 from gates.proof.kinds import FileKind
 
 # What to put at each path of the base. None removes the file.
@@ -49,7 +50,7 @@ def mixed_trees(change: Change, kinds: Mapping[str, FileKind]) -> dict[Tree, Tre
     new_inline, old_inline = _inline_tests(change, kinds)
     has_tests, has_harness = bool(only("test") or new_inline or old_inline), bool(only("harness"))
     # The other kinds of test are guesses, and such a file may be part of the product.
-    certain = (FileKind.LISTED_TEST, FileKind.INLINE_TESTS)
+    certain = (FileKind.LISTED_TEST, FileKind.INLINE_TESTS, FileKind.NEW_FIXTURE)
     certain_tests = {path: entry for path, entry in edits.items() if kinds[path] in certain}
     all_but_tests = {p: e for p, e in edits.items() if p not in certain_tests} | old_inline
     dependencies = _new_dependencies(change, kinds)
@@ -60,7 +61,11 @@ def mixed_trees(change: Change, kinds: Mapping[str, FileKind]) -> dict[Tree, Tre
         # A test must fail for want of the new code, not of the new docs. Without new code, the
         # docs or a file that looks like a fixture are all that can be the fix.
         new_tests = only("test", "docs") if only("source") else certain_tests
-        trees[Tree.NEW_TESTS_ON_BASE] = new_tests | new_inline
+        # Nor for want of a package. A new version of an old one may be the fix, though.
+        needs_packages = only("source") and any(each.is_new for each in _declared_packages(change))
+        trees[Tree.NEW_TESTS_ON_BASE] = (
+            new_tests | new_inline | (dependencies if needs_packages else {})
+        )
     if has_tests or has_harness:
         trees[Tree.OLD_TESTS_ON_CHANGE] = old_tests
     if (certain_tests or old_inline) and all_but_tests != old_tests:
@@ -80,6 +85,10 @@ def emptied_sources(change: Change, kinds: Mapping[str, FileKind]) -> dict[str, 
         if file.new and file.new.mode != SUBMODULE_MODE and kinds[file.path].kind == "source"
         if file.added or not file.removed
     }
+
+
+def _declared_packages(change: Change) -> list[PackageChange]:
+    return changed_packages(tuple(file for file in change if not is_lock_file(file)))
 
 
 def _new_dependencies(change: Change, kinds: Mapping[str, FileKind]) -> dict[str, Entry | NewFile]:

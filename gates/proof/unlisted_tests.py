@@ -4,7 +4,8 @@ They are told by what they hold on the base, and by which files of the base ment
 """
 
 import posixpath
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 
 import re2
 
@@ -48,7 +49,30 @@ def is_test_file(path: str, mentioned_in: Collection[str], policy: Policy) -> bo
     return "source" not in kinds and (not is_data(path) or "test" in kinds)
 
 
-def module_name(path: str) -> str | None:
+def new_data_of_tests(change: Change, policy: Policy) -> dict[str, list[str]]:
+    """Each new data file that the change names in tests alone, with the name to look up."""
+    words: dict[str, set[str]] = {"test": set(), "source": set()}
+    for file in change:
+        if (kind := policy.kind(file.path)) in words and not is_data(file.path):
+            words[kind].update(re.findall(r"[\w.-]+", file.added_text))
+    new = (f.path for f in change if not f.old and policy.kind(f.path) == "source")
+    of_tests = words["test"] - words["source"]
+    return {p: [name] for p in new if is_data(p) and (name := posixpath.basename(p)) in of_tests}
+
+
+def standalone_modules(old_contents: Mapping[str, bytes]) -> dict[str, str]:
+    """The edited modules that use none of the others, by name. One that does is the product's."""
+    names = {path: name for path in old_contents if (name := _module_name(path))}
+    all_names = set(names.values())
+
+    def uses_another(path: str) -> bool:
+        words = re.findall(r"[\w-]+", old_contents[path].decode(errors="replace"))
+        return bool(all_names.intersection(words) - {names[path]})
+
+    return {path: name for path, name in names.items() if not uses_another(path)}
+
+
+def _module_name(path: str) -> str | None:
     """What an import would call `path`, in the languages that import by file name."""
     name, _, ending = posixpath.basename(path).rpartition(".")
     is_named = ending in _IMPORTED_BY_NAME and name not in ("__init__", "__main__", "index")

@@ -63,14 +63,16 @@ class PendingCheck:
 
     def __init__(self, request: CheckRequest) -> None:
         self.request = request
-        self._result: Later[CheckRun] = Later()
+        self._result: Later[CheckRun | None] = Later()  # None if it is cancelled.
         self._is_needed = False
         self._running: trio.CancelScope | None = None
         self._early_result: CheckRun | None = None
         self._seconds = math.inf
 
     async def result(self) -> CheckRun:
-        return await self._result.get()
+        if (run := await self._result.get()) is None:
+            raise RuntimeError(f"{self.request.command!r} was cancelled, but is waited for")
+        return run
 
     def stop_after(self, seconds: float) -> None:
         """Set a time limit. It counts from the command's start, even if that has passed."""
@@ -122,6 +124,7 @@ class Scheduler(Generic[_Copy]):
         for check in checks:
             if check._result.if_ready() is None and self._checks.get(check.request.key) is check:
                 check._interrupt()
+                check._result.set(None)
                 del self._checks[check.request.key]
 
     def cancel_ahead(self, request: CheckRequest) -> None:

@@ -8,6 +8,7 @@ from gates.languages.syntax import Mutant
 from gates.proof import proving_tests
 from gates.proof.mutation import read_mutants
 from gates.proof.observations import MutantRun, Observed, Proof
+from gates.proof.proving_tests import ProvingTest
 from gates.proof.trees import Tree
 from gates.results import NamedResult
 from supervisor.checks.request import CheckTarget
@@ -17,7 +18,9 @@ from supervisor.proof.runs import ProofRuns
 _LEAST_SECONDS = 10
 _REPEATS_SHARE = 0.6
 _MUTANTS_SHARE = 0.95
-# While no mutant is caught, the verdict is at stake, so they get this many times as long.
+# A wrong "proven" is worse than a wait, so the repeats on each tree may always take this long.
+_LEAST_SECONDS_TO_REPEAT = 15
+# Until a mutant is caught, the verdict is at stake, so they get this many times as long.
 _OVERTIME = 6
 MOST_TESTS_CHOSEN = 500
 
@@ -55,25 +58,30 @@ class Confirmation:
             if on_old_code or not candidates:
                 only, most = [] if is_whole else on_old_code, proving_tests.RUNS_ON_OLD_CODE
                 nursery.start_soon(self._repeat_on, check, plan.old_code, only, most)
-            only, most = [] if is_whole else self._chosen(check), proving_tests.RUNS_ON_CHANGE
+            only, most = (
+                [] if is_whole else self._tests_to_repeat(check),
+                proving_tests.RUNS_ON_CHANGE,
+            )
             nursery.start_soon(self._repeat_on, check, Tree.CHANGE, only, most)
 
     async def try_mutants(
         self,
         mutants: Sequence[Mutant],
-        checks: Sequence[Observed],
+        repeated: Sequence[ProvingTest],
         target_for: Callable[[Mutant], Awaitable[CheckTarget]],
     ) -> None:
-        """Run the changed tests of `checks` on each mutant, until the time is up."""
+        """Run the changed tests beside the `repeated` ones on each mutant, until the time is up."""
         proof, done, pending = self._proof, list[MutantRun](), []
-        catchers = {check.command: self._catchers(check) for check in checks}
+        checks = [c for c in proof.checks if c.command in {test.command for test in repeated}]
+        catchers = {check.command: self._tests_for_mutants(check) for check in checks}
 
         async def run(mutant: Mutant, target: CheckTarget, check: Observed) -> None:
             tests = catchers[check.command]
             only = () if check.command in self._needs_whole_runs else tests
             pending.append(each := self._runs.start_on(target, check, only))
             done.append(MutantRun(mutant, await each.result(), tests))
-            if read_mutants(done).caught:
+            mutation = read_mutants(done)
+            if mutation.caught and proving_tests.confirmed(repeated, mutation):
                 limit.deadline = self._began + self._seconds * _MUTANTS_SHARE
 
         with trio.move_on_after(self._seconds * _OVERTIME) as limit:
@@ -87,31 +95,34 @@ class Confirmation:
 
     async def _try_alone(self, check: Observed) -> None:
         """Tests that pass only after other tests are not flaky. They get whole runs instead."""
-        chosen = self._chosen(check)
-        passed = (await self._runs.repeat(check, Tree.CHANGE, chosen)).passed
-        if any(test.name not in passed for test in chosen):
-            check.repeats[Tree.CHANGE].pop()
-            self._needs_whole_runs.add(check.command)
+        chosen = self._tests_to_repeat(check)
+        for _ in range(2):
+            passed = (await self._runs.repeat(check, Tree.CHANGE, chosen)).passed
+            if all(test.name in passed for test in chosen):
+                return  # If this is the second try, the first stays and shows a flaky test.
+        del check.repeats[Tree.CHANGE][-2:]
+        self._needs_whole_runs.add(check.command)
 
     async def _repeat_on(
         self, check: Observed, tree: Tree, only: Sequence[NamedResult], most: int
     ) -> None:
+        allowed = max(_LEAST_SECONDS_TO_REPEAT, self._seconds * _REPEATS_SHARE)
         whole_runs = [run for run in check.on(tree) if not run.is_partial]
         so_far = len(check.results(only[0], tree) if only else whole_runs)
         for done in range(so_far, most):
             # By the runs' own time, so that a wait for a copy costs a quick test no repeat.
             seconds = [run.seconds for run in check.repeats.get(tree, ())]
-            if done > 1 and sum(seconds) + sum(seconds[-1:]) > self._seconds * _REPEATS_SHARE:
+            if done > 1 and sum(seconds) + sum(seconds[-1:]) > allowed:
                 return
             await self._runs.repeat(check, tree, only)
 
-    def _chosen(self, check: Observed) -> list[NamedResult]:
+    def _tests_to_repeat(self, check: Observed) -> list[NamedResult]:
         plan = self._proof.plan
         tests = (*proving_tests.candidates(check, plan), *proving_tests.changed_by(check, plan))
         return list(dict.fromkeys(tests))[:MOST_TESTS_CHOSEN]
 
-    def _catchers(self, check: Observed) -> tuple[NamedResult, ...]:
+    def _tests_for_mutants(self, check: Observed) -> tuple[NamedResult, ...]:
         if not proving_tests.candidates(check, self._proof.plan):
-            return ()  # It proves by its exit code.
+            return ()  # Its exit code alone says whether it catches one.
         flaky = {name for tree in check.runs for name in check.flaky(tree)}
-        return tuple(test for test in self._chosen(check) if test.name not in flaky)
+        return tuple(test for test in self._tests_to_repeat(check) if test.name not in flaky)

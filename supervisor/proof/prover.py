@@ -23,9 +23,9 @@ from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.scheduler import Scheduler, results
 from supervisor.later import Later
 from supervisor.proof.confirmation import MOST_TESTS_CHOSEN, Confirmation
+from supervisor.proof.name_search import find_unlisted_tests
 from supervisor.proof.runs import ProofRuns
 from supervisor.proof.second_looks import look_into_old_tests, look_into_red_check
-from supervisor.proof.unlisted_tests import find_unlisted_tests
 from supervisor.threads import in_thread
 from supervisor.trees.store import Revision, Store
 
@@ -40,7 +40,7 @@ class PlannedChange:
 
 
 class Prover:
-    """Proves changes against one base. What it has worked out for a tree, it keeps."""
+    """Proves changes against one base. It keeps the plan and the proof of the latest tree."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Prover:
         needed = [self._scheduler.submit(CheckRequest(target, command)) for command in commands]
         targets = (await self.plan(revision)).targets
         self._scheduler.cancel_all_but([each.revision.tree for each in targets.values()])
-        # On the old code, a check that names its tests will run only a few, which are not known yet.
+        # On the old code, a check that names its tests runs only a few, not yet known.
         nameless = [run.command for run in self._baseline.if_ready() or () if not run.results]
         ahead = {Tree.BASE: [], Tree.NEW_TESTS_ON_BASE: nameless}
         for tree, each in targets.items():
@@ -137,10 +137,11 @@ class Prover:
         async with trio.open_nursery() as nursery:
             for check in proof.green_checks:
                 nursery.start_soon(confirmation.repeat, check)
-        if proving := {test.command for test in assessment.repeated_tests(proof)}:
+        if repeated := assessment.repeated_tests(proof):
             mutants = await in_thread(mutation.choose_mutants, change, proof.plan)
-            checks = [check for check in proof.checks if check.command in proving]
-            await confirmation.try_mutants(mutants, checks, functools.partial(self._mutate, change))
+            await confirmation.try_mutants(
+                mutants, repeated, functools.partial(self._mutate, change)
+            )
         proof.added_seconds = confirmation.elapsed
 
     async def _mutate(self, change: Change, mutant: Mutant) -> CheckTarget:
@@ -168,6 +169,8 @@ async def _run_on_old_code(proof: Proof, runs: ProofRuns) -> None:
             await runs.run([check], trees, likely)
             if proving_tests.candidates(check, plan):
                 return
+            # It is kept as a repeat, or the whole run would be a second chance for a flaky test.
+            check.repeats[plan.old_code] = [check.runs[plan.old_code]]
         await runs.run([check], trees)
 
     async with trio.open_nursery() as nursery:
@@ -187,4 +190,5 @@ def _blind_spots(change: Change, proof: Proof) -> list[Reason]:
     testing = [check for check in proof.checks if not proving_tests.is_lint(check)]
     are_named = bool(testing) and all(check.runs[Tree.CHANGE].results for check in testing)
     kinds = {path: each.kind for path, each in proof.plan.kinds.items()}
+    kinds |= dict.fromkeys(proof.plan.product, "source")
     return blind_spots.find(change, kinds, tests_are_named=are_named)

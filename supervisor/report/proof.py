@@ -21,6 +21,7 @@ _CAUSES = {"assertion": "on an assertion", "missing name": "on a missing name"}
 _FATES = {
     "new expectation": "has a new expectation",
     "broken": "fails as it was",
+    "repaired": "was red, and is still red as it was",
     "flaky": "is flaky on the new code",
     "skipped": "is skipped",
     "removed": "is removed",

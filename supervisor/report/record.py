@@ -116,7 +116,7 @@ class ChangedTest:
     """An old test that the change does not leave as it was."""
 
     name: str
-    fate: str  # "new expectation", "broken", "flaky", "skipped", "removed" or "edited".
+    fate: str  # "new expectation", "broken", "repaired", "flaky", "skipped", "removed" or "edited".
     edit: str  # A diff of its definition.
     message: str
 

@@ -68,6 +68,26 @@ def test_an_unlisted_file_alone_can_be_the_fix():
     assert set(trees[Tree.NEW_TESTS_ON_BASE]) == {"tests/a.py"}
 
 
+def test_a_file_that_is_only_guessed_to_be_a_test_gets_mutants_where_it_must_be_the_fix():
+    assert plan(file("calc.py"), file("tests/a.py"), unlisted={"calc.py"}).product == {"calc.py"}
+
+
+def test_a_template_is_source_whatever_its_ending():
+    assert plan(file("app/templates/mail.md")).sources == ("app/templates/mail.md",)
+
+
+@pytest.mark.parametrize(("now", "old_code_gets_it"), [("a==1\nb==1\n", True), ("a==2\n", False)])
+def test_the_old_code_gets_a_new_package_but_not_a_new_version(now, old_code_gets_it):
+    found = plan(file("app.py"), file("tests/a.py"), written("requirements.txt", "a==1\n", now))
+    assert ("requirements.txt" in found.trees[Tree.NEW_TESTS_ON_BASE]) == old_code_gets_it
+    assert "requirements.txt" in found.trees[Tree.OLD_TESTS_ON_CHANGE]
+
+
+def test_a_module_that_uses_another_changed_one_is_no_helper_of_tests():
+    modules = {"api.py": b"import util\n", "util.py": b"", "lib/approx.js": b""}
+    assert unlisted_tests.standalone_modules(modules).keys() == {"util.py", "lib/approx.js"}
+
+
 def test_inline_tests_are_split_from_their_source():
     def rust(body, expected):
         test = f"#[test]\nfn t() {{\n    assert_eq!(f(), {expected});\n}}\n"

@@ -127,6 +127,13 @@ async def test_cancelling_stops_what_is_unfinished_and_keeps_results(autojump_cl
     assert runner.started == ["done", "running", "kept"]
 
 
+async def test_waiting_for_a_cancelled_check_is_an_error_and_not_a_hang(autojump_clock):
+    async with serving(Runner()) as scheduler:
+        scheduler.cancel([check := scheduler.submit(request("a", 1))])
+        with pytest.raises(RuntimeError, match="was cancelled"):
+            await check.result()
+
+
 async def test_a_time_limit_counts_from_the_start_even_if_it_is_set_later(autojump_clock):
     async with serving(Runner()) as scheduler:
         hanging, queued = (scheduler.submit(request(tree, 100)) for tree in "ab")

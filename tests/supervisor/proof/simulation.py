@@ -3,6 +3,7 @@
 A suite maps each test's name to its outcome on each tree, as in `{"old": "F", "change": "P"}`:
 P passes, F fails, S is skipped, and a dash is absent. Several letters are the outcomes of one run
 after another, and the last of them stays. A tree that is not named takes "*", or else P.
+"alone" is its outcome wherever only chosen tests run.
 """
 
 import itertools
@@ -54,12 +55,16 @@ class Check:
 class _Store:
     def __init__(self, change):
         self._change, self._numbers = change, itertools.count()
+        self.git = self
 
     async def change(self, old, new):
         return self._change
 
     async def read(self, commit, paths):
         return {}
+
+    async def maybe(self, *args, stdin):
+        return None  # Nothing in the base mentions anything.
 
     async def compose(self, parent, edits):
         return Revision("commit", f"tree {next(self._numbers)}")
@@ -90,10 +95,13 @@ class _Runner:
         for name, outcomes in check.tests.items():
             if name in without or (only and name not in only):
                 continue
-            if outcome := _OUTCOMES.get(self._next((request.command, name), tree, outcomes)):
+            letter = self._next((request.command, name), tree, outcomes)
+            if outcome := _OUTCOMES.get(outcomes.get("alone", letter) if only else letter):
                 definition = (name.partition("[")[0],)
                 place = outcomes.get("place", "tests/test_calc.py")
-                tests.append(NamedResult(name, outcome, definition, place, "assertion", "1 != 2"))
+                cause = outcomes.get("cause", "assertion")
+                message = outcomes.get(f"message on {tree}", "1 != 2")
+                tests.append(NamedResult(name, outcome, definition, place, cause, message))
                 if outcome == "failed" and check.stops_at_a_failure:
                     break
         results = Results(tuple(tests))

@@ -69,9 +69,34 @@ def test_a_coin_toss_gets_through_less_than_once_in_a_thousand_runs():
     tolerated = [n for n in range(8) if is_proven("F" * n + "PF", "P")]
     assert tolerated == [6, 7]  # Only a toss that is never made.
     tolerated = [n for n in range(8) if is_proven("F", "P" * n + "FP")]
-    assert tolerated == [1, 5, 6, 7]  # The first run alone may be set aside, and is made up for.
-    assert not any(is_proven("F", "PF" + "P" * n + "FP") for n in range(4))
-    assert Fraction(1, 2**11) + Fraction(1, 2**12) < Fraction(1, 1000)
+    assert tolerated == [5, 6, 7]
+    # Two failures in a row are taken for a test that needs others before it, and are made up for.
+    assert [n for n in range(6) if is_proven("F", "PFF" + "P" * n + "FP")] == [4, 5]
+    assert Fraction(1, 2**11) + Fraction(1, 2**13) < Fraction(1, 1000)
+
+
+def test_a_test_that_passes_only_after_others_is_repeated_with_them():
+    assert assessed(Check({"test_add": PROVING["test_add"] | {"alone": "F"}})).proven
+    passes_on_old_code = PROVING["test_add"] | {"alone": "F", "old": "P"}
+    assert not assessed(Check({"test_add": passes_on_old_code})).proven
+
+
+def test_a_busy_machine_costs_a_quick_test_no_repeat():
+    (test,) = assessed(suite(seconds=2.9)).proving
+    assert (test.runs_on_old_code, test.runs_on_change) == (6, 5)
+
+
+def test_a_test_of_a_new_name_has_to_catch_a_mutant_itself():
+    imports = PROVING["test_add"] | {"cause": "missing name", "mutant": "P"}
+    found = assessed(Check({"test_add": imports, "test_other": ARRIVES | {"mutant": "F"}}))
+    assert outcome(found) == "escalated"
+    assert "catches no mutant" in why(found)
+
+
+def test_new_data_that_only_a_new_test_names_is_not_a_fix():
+    test = written("tests/test_calc.py", "", "def test_add():\n    assert load('cases/one.json')\n")
+    plan = observe(suite(), (written("cases/one.json", "", "[1]\n"), test)).plan
+    assert "cases/one.json" in plan.trees[Tree.NEW_TESTS_ON_BASE]
 
 
 def test_a_slow_test_is_still_repeated_once_and_meets_a_mutant():
@@ -117,7 +142,11 @@ def test_a_new_test_that_the_old_code_stopped_short_of_is_run_by_itself():
     ("test_old", "expected", "saying"),
     [
         (old(change="F"), "failed", "test_old"),
-        (old(change="FP"), "escalated", "flaky"),
+        (old(change="FPP"), "escalated", "flaky"),
+        (old(change="FFP"), "escalated", "flaky"),
+        (old(change="F", alone="P"), "failed", "test_old"),
+        (old(base="F", old_tests="F", old="P"), "escalated", "turn green"),
+        (old(base="F", change="F", message_on_change="3 != 2"), "escalated", "another way"),
         (old(change="S", old_tests="S"), "escalated", "skips `test_old`"),
         (old(change="-"), "escalated", "removes `test_old`"),
         (old(old_tests="F"), "escalated", "breaks `test_old`"),
@@ -195,6 +224,27 @@ def test_what_comes_after_the_bases_red_tests_still_has_to_pass(exits, expected)
     assert outcome(assessed(suite(old() | {"*": "F"}, exits=exits))) == expected
 
 
+def test_a_package_that_never_loads_is_not_left_out_if_the_change_edits_it():
+    broken = {"results": Results(load_failures=(LoadFailure(".", "error", "too new"),))}
+    check = Check(extras={"base": broken, "change": broken})
+    found = assessed(check, demand=Demand.REFACTOR)
+    assert outcome(found) == "escalated"
+    assert "cannot load `.` on the base either" in why(found)
+
+
+def test_a_red_test_may_be_moved():
+    tests = {"test_old": old() | {"*": "F"} | GONE, **PROVING}
+    tests["test_old[moved]"] = {"*": "F", "place": "tests/test_moved.py"} | ARRIVES
+    assert assessed(Check(tests), editing_the_old_test(OLD_TEXT, "tests/test_moved.py")).proven
+
+
+def test_any_edit_to_an_old_test_is_shown():
+    gutted = editing_the_old_test(OLD_TEXT.replace("    assert", "    return\n    assert"))
+    assert [(t.fate, "+    return" in t.edit) for t in assessed(suite(), gutted).changed_tests] == [
+        ("edited", True)
+    ]
+
+
 def test_a_check_with_no_names_that_is_red_on_both_sides_shows_what_is_new():
     found = assessed({"pytest": suite(), "./all.sh": Check(exits={"*": "F"})})
     assert outcome(found) == "escalated"
@@ -225,12 +275,24 @@ def test_a_check_with_no_names_gives_the_weaker_kind_of_proof():
     [
         (replace(BY_EXIT_CODE, exits={"old": "FFP"}), (FIX, SHELL_TEST)),
         (Check(exits={"base": "F"}), (FIX,)),
+        (
+            Check(exits={"*": "F", "change": "P", "old tests": "P"}),
+            (FIX, written("tests/a.txt", "", ".")),
+        ),
         ({"mypy .": BY_EXIT_CODE}, (FIX, NEW_TEST)),
         ({"./types": BY_EXIT_CODE, "pytest": Check({"test_add": ARRIVES})}, (FIX, NEW_TEST)),
         (Check({"test_add": ARRIVES | {"old": "-"}}, {"old": "F"}), (FIX, NEW_TEST)),
         (Check({"calc.py::FLAKE8": {"base": "F", "mutant": "F", "emptied": "F"}}), (FIX,)),
     ],
-    ids=["flaky", "no test file", "a type checker", "an unknown one", "one first", "a plug-in"],
+    ids=[
+        "flaky",
+        "no test file",
+        "red before",
+        "a type checker",
+        "an unknown one",
+        "one first",
+        "a plug-in",
+    ],
 )
 def test_a_failure_that_proves_nothing(checks, change):
     assert outcome(assessed(checks, change)) == "escalated"
