@@ -55,6 +55,8 @@ def command(
     """The command line that runs `argv` in `jail`. `as_fd` turns bytes into an inherited file."""
 
     def bwrap(options: list[str]) -> list[str]:
+        if any("\0" in option for option in options):  # It would start another option.
+            raise JailError("a variable or a path holds a NUL character")
         packed = b"".join(os.fsencode(option) + b"\0" for option in options)
         return [_program("bwrap"), "--args", str(as_fd(packed)), "--"]
 

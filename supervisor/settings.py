@@ -46,6 +46,8 @@ def _variable(entry: str) -> str:
     name = entry.partition("=")[0]
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ValueError(f"write {name!r} as NAME or NAME=value")
+    if "\0" in entry:
+        raise ValueError(f"take the NUL character out of the value of {name}")
     if name.upper().removeprefix("INPUT_") in (*KEY_NAMES, *SECRET_NAMES):
         raise ValueError(f"{name} is one of agent-gate's own keys, which never enter a jail")
     return entry

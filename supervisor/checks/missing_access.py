@@ -17,7 +17,6 @@ from supervisor.jails.environment import INSTALLING, Network
 from supervisor.jails.machine import Machine
 from supervisor.jails.networks import Networks
 from supervisor.jails.places import HOME, OURS
-from supervisor.jails.private_files import may_be_private
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.layer import Layer, is_build_output
 
@@ -79,7 +78,10 @@ def _as_setting(path: Path) -> str:
 
 async def _paths(output: str, machine: Machine, checkout: Checkout, layer: Layer) -> list[str]:
     inside, outside = [], []
-    for word in needs.paths(output):
+    in_venvs = [
+        f"{part}/bin/{name}" for name in needs.programs(output) for part in layer.tree_paths
+    ]
+    for word in (*needs.paths(output), *in_venvs):
         path = Path(os.path.normpath(checkout.root / word))
         if path.is_relative_to(HOME):
             if not os.path.lexists(layer.parts["home"] / "home" / path.relative_to(HOME)):
@@ -93,8 +95,10 @@ async def _paths(output: str, machine: Machine, checkout: Checkout, layer: Layer
             # To mount what an earlier build left would let it stand in for the change.
             if not (part := layer.part_of(f"tree/{name}")):
                 inside += [] if is_build_output(name) else [name]
-            elif may_be_private(name) and not os.path.lexists(layer.parts[part] / "tree" / name):
-                outside.append(name)
+            elif not is_build_output(part) and not os.path.lexists(
+                layer.parts[part] / "tree" / name
+            ):
+                outside.append(name)  # It was taken out of a dependency folder.
         elif _is_hidden(path, machine):
             outside.append(str(path))
     return [*outside, *sorted(await checkout.ignored(inside))]

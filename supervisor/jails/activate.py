@@ -1,11 +1,9 @@
 """A virtual environment's activation scripts, to which people add their secrets."""
 
 import os
-import re
 import shlex
 from pathlib import Path
 
-_NAME = re.compile(r"(?i)(pre|post)?(de)?activate(_this)?([.~].*)?")
 _SHELL = """\
 deactivate() {{
     PATH=$_PATH_BEFORE_VENV
@@ -25,11 +23,6 @@ _others, sys.path[:] = sys.path[:], []
 site.addsitedir(sys.prefix + "/lib/python%d.%d/site-packages" % sys.version_info[:2])
 sys.path += _others
 """
-
-
-def is_activation_file(file: Path | os.DirEntry[str]) -> bool:
-    """For a file in the `bin` of a virtual environment."""
-    return bool(_NAME.fullmatch(file.name)) and not file.is_symlink()
 
 
 def activate_script(name: str, venv: Path) -> bytes:

@@ -7,7 +7,6 @@ import contextlib
 import datetime
 import ipaddress
 import os
-import re
 import ssl
 import warnings
 from pathlib import Path
@@ -17,11 +16,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import pkcs12
 
-from supervisor.jails.environment import PATH_VARIABLES
 from supervisor.jails.places import BUNDLE, JAVA_STORE
+from supervisor.jails.trust import certificates_in, named_certificates
 
 _PEM = serialization.Encoding.PEM
-_CERTIFICATE = re.compile(rb"(?s)-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----\n?")
 _LIFETIME = datetime.timedelta(days=30)
 _SIGNS_CERTIFICATES = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
 
@@ -89,10 +87,9 @@ class Authority:
 
 def _trusted_by_the_user() -> list[x509.Certificate]:
     files = [ssl.get_default_verify_paths().openssl_cafile, "/etc/ssl/certs/ca-certificates.crt"]
-    files += [os.environ.get(name, "") for name in PATH_VARIABLES]
-    texts = (Path(file).read_bytes() for file in dict.fromkeys(files) if os.path.isfile(file))
+    everywhere = dict.fromkeys([*map(Path, files), *named_certificates()])
     found = []
-    for pem in dict.fromkeys(pem for text in texts for pem in _CERTIFICATE.findall(text)):
+    for pem in dict.fromkeys(pem for file in everywhere for pem in certificates_in(file)):
         # A few old roots break rules that the library warns of or enforces.
         with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):
             found.append(x509.load_pem_x509_certificate(pem))

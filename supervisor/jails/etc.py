@@ -59,6 +59,14 @@ def _complete(folder: Path, home: Path) -> None:
     for file in (file for path in private for file in (path, *path.glob("**/*"))):
         if _is_within(file, folder) and not file.is_dir():
             file.unlink()
+    for parent, _, names in os.walk(folder):
+        for file in (
+            Path(parent, name) for name in names if not os.path.islink(f"{parent}/{name}")
+        ):
+            is_with_certificates = file.relative_to(folder).parts[0] in ("ssl", "pki")
+            is_key = is_with_certificates and b"PRIVATE KEY-----" in _read(file)
+            if is_key or not file.stat().st_mode & stat.S_IROTH:
+                file.unlink()
     for name, content, mode in _files_as_shipped(folder):
         _put(folder, name, content, mode)
     for name, content in (system_settings() | _own_files(home)).items():
@@ -94,11 +102,12 @@ def _own_files(home: Path) -> dict[str, bytes]:
     if os.path.isdir(_ETC / "chromium.d"):
         # Its own sandbox needs namespaces, which a jail may not make. The jail takes its place.
         texts["chromium.d/agent-gate"] = 'export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox"\n'
-    # Services are forwarded on 127.0.0.1, and Node 18 tries only the first address of a name.
-    hosts = re.sub(rb"#.*", b"", _read(_ETC / "hosts"))
-    hosts = re.sub(rb"(?m)^(\s*::1\b.*?)\slocalhost(?!\S)", rb"\1", hosts)
-    files = {name: text.encode() for name, text in texts.items()}
-    return files | {"hosts": hosts + b"\n127.0.0.1 localhost\n"}
+    # Only the names of this machine: others would tell of the user's network, and the proxy looks
+    # them up. None is for ::1, since services are forwarded on 127.0.0.1 and Node 18 tries only
+    # the first address of a name.
+    local = re.findall(rb"(?m)^[ \t]*(127\.[^#\n]*)", _read(_ETC / "hosts"))
+    hosts = b"\n".join([b"127.0.0.1 localhost", *local, b"::1 ip6-localhost ip6-loopback\n"])
+    return {name: text.encode() for name, text in texts.items()} | {"hosts": hosts}
 
 
 def _put(folder: Path, name: str, content: bytes, mode: int) -> None:

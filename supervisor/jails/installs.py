@@ -15,16 +15,24 @@ SYSTEM_PLACES = tuple(
 )
 # What a program in PREFIX/bin finds in PREFIX. All else there may be private.
 _PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
-_LIBRARIES = (
-    *("ruby", "rustlib", "gradle-*.jar", "scala*.jar", "ghc-*", "ocaml", "erlang", "elixir"),
-    *("perl5", "php", "R", "julia", "clang", "gcc", "swift"),
-)
+# A project may have such a library folder too, so the program must be there as well.
+_PROGRAMS_AND_LIBRARIES = {
+    **{name: name for name in ("ruby", "php", "R", "julia", "ocaml", "elixir", "swift", "clang")},
+    "rustc": "rustlib",
+    "gradle": "gradle-*.jar",
+    "scala": "scala*.jar",
+    "ghc": "ghc-*",
+    "erl": "erlang",
+    "perl": "perl5",
+    "gcc": "gcc",
+}
+# These are git repositories themselves. Any other prefix that is one is somebody's project.
+_CLONED = ("shims", "bin/brew", "src/runtime/proc.go")
 # The sign of each kind of install, and the parts that it has besides.
 _KINDS: dict[str, tuple[str, ...]] = {
     "pyvenv.cfg": ("pyvenv.cfg",),
     "lib/p[y]*[0-9]*/os.py": (),
     **dict.fromkeys(("lib/node_modules/npm", "include/node", "bin/yarn.js"), ("package.json",)),
-    **dict.fromkeys((f"lib/{name}" for name in _LIBRARIES), ()),
     "specifications/*.gemspec": ("specifications", "gems", "extensions"),
     "src/runtime/proc.go": ("VERSION", "go.env", "api", "misc", "pkg", "src"),
     "lib/jvm.cfg": ("conf", "jmods", "jre", "release"),
@@ -61,8 +69,14 @@ def parts_of(prefix: Path) -> list[Path]:
     home = Path.home()
     if home.is_relative_to(prefix) or prefix == home / ".local":
         return []
+    if _has(prefix, ".git") and not any(_has(prefix, sign) for sign in _CLONED):
+        return []
     kinds = [parts for sign, parts in _KINDS.items() if _has(prefix, sign)]
-    if not kinds and not (is_system_place(prefix) and not _has(prefix, ".git")):
+    has_interpreter = any(
+        _has(prefix, f"bin/{program}") and _has(prefix, f"lib/{library}")
+        for program, library in _PROGRAMS_AND_LIBRARIES.items()
+    )
+    if not (kinds or has_interpreter or is_system_place(prefix)):
         return []
     names = dict.fromkeys([*_PARTS, *(name for parts in kinds for name in parts)])
     return [prefix / name for name in names if _has(prefix, name)]
@@ -74,8 +88,30 @@ def is_system_place(path: Path) -> bool:
     return not is_at_home and any(path.is_relative_to(place) for place in SYSTEM_PLACES)
 
 
-def is_toolchain(name: str) -> bool:
-    return bool(_TOOLCHAIN.fullmatch(name))
+def is_toolchain(program: Path) -> bool:
+    """A name is not enough: people wrap `npm` in a script of their own that sets a token."""
+    if not _TOOLCHAIN.fullmatch(program.name):
+        return False
+    real = Path(os.path.realpath(program))
+    is_in_an_install = real.parent.name in PROGRAM_FOLDERS and parts_of(real.parents[1])
+    return bool(is_in_an_install) or "node_modules" in real.parts or is_binary(real)
+
+
+def is_binary(file: Path) -> bool:
+    return first_bytes(file).startswith(b"\x7fELF")
+
+
+def is_entry_point(file: Path) -> bool:
+    return bool(re.fullmatch(_ENTRY_POINT, first_bytes(file)))
+
+
+def node_packages_of(program: Path) -> Path:
+    """What a `program` in node_modules gets: a whole global install, or else its own package."""
+    first = program.parts.index("node_modules")
+    if _INSTALLED_TOOL.search(str(program)):
+        return Path(*program.parts[: first + 1])
+    last = len(program.parts) - program.parts[::-1].index("node_modules")
+    return Path(*program.parts[: last + 1 + program.parts[last].startswith("@")])
 
 
 def was_installed(program: Path) -> bool:
@@ -84,10 +120,8 @@ def was_installed(program: Path) -> bool:
         return True
     if program.is_symlink():
         return False
-    start = first_bytes(program)
-    if start.startswith(b"\x7fELF"):
-        return str(program.parent).endswith(_INSTALLED_BINARY)
-    return bool(re.fullmatch(_ENTRY_POINT, start))
+    is_built = str(program.parent).endswith(_INSTALLED_BINARY) and is_binary(program)
+    return is_built or is_entry_point(program)
 
 
 # All of the script that pip writes for a package's command, which leaves no room for a secret.
@@ -103,7 +137,7 @@ def own_files(program: Path) -> list[Path]:
     if flat := [parts for sign, parts in _FLAT_KINDS.items() if _has(program.parent, sign)]:
         return [program.parent / name for name in flat[0] if program.name in flat[0]]
     stem = re.sub(r"[-\d.]+$", "", program.name)
-    if program.parent.name != "bin" or not is_toolchain(program.name):
+    if program.parent.name != "bin" or not is_toolchain(program):
         return []
     named = re.compile(rf"(lib)?{re.escape(stem)}([-.\d].*)?")
     folders = (program.parent.parent / name for name in ("lib", "lib64", "libexec", "include"))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sandbox import Jail, Limits, Mount
+from sandbox import MEMORY_FOLDERS, Jail, Limits, Mount
 from supervisor.errors import RunError
 from supervisor.jails import environment, registries
 from supervisor.jails.environment import Network
@@ -15,6 +15,7 @@ from supervisor.jails.home import users_settings
 from supervisor.jails.networks import Networks
 from supervisor.jails.programs import named_programs
 from supervisor.jails.toolchains import is_program, toolchain_mounts
+from supervisor.jails.trust import certificate_mount, named_certificates
 from supervisor.keys import Keys
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
@@ -110,15 +111,13 @@ def _mounts(
         for path in granted
         if not path.is_relative_to(checkout) and path not in programs
     ]
-    # A CA bundle may lie in a part of /etc that ours leaves out.
-    in_etc = [path for path in _paths_in(environment.PATH_VARIABLES) if path.is_relative_to("/etc")]
-    outside += [
-        Mount(path.resolve(), path)
-        for path in dict.fromkeys(in_etc)
-        if os.path.isfile(path) and not os.path.lexists(etc.source / path.relative_to("/etc"))
-    ]
     named = named_programs(settings.typed_commands) | {p.name for p in programs}
     tools = toolchain_mounts(folders, named, _tool_files(), checkout, stand_ins)
+    for number, path in enumerate(sorted(named_certificates())):
+        is_open = path.is_relative_to(checkout) or _shows([etc, *tools], path)
+        is_wide = Path.home().is_relative_to(path) or str(path) in MEMORY_FOLDERS
+        if os.path.exists(path) and not (is_open or is_wide):
+            tools.append(certificate_mount(path, stand_ins / f"certificates-{number}"))
     tools = [t for t in tools if not any(t.target.is_relative_to(m.target) for m in outside)]
     ours = [etc, *(m for m in tools if m.source.parent == stand_ins and m.source.is_dir())]
     for mount in (*tools, *outside, Mount(checkout, checkout)):
@@ -137,7 +136,6 @@ def _program_folders(checkout: Path) -> list[Path]:
 def _tool_files() -> list[Path]:
     rustup = environment.rustup_home()
     return [
-        *_paths_in(environment.PATH_VARIABLES),
         # rustup insists on the last three being there, even when it only starts a tool.
         *(rustup / n for n in ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")),
         environment.uv_pythons(),

@@ -77,8 +77,8 @@ class Networks:
 
     def mounts(self, network: Network) -> list[Mount]:
         if self.is_the_hosts(network):
-            resolver = Path("/etc/resolv.conf")
-            return [Mount(resolver.resolve(), resolver)] if resolver.exists() else []
+            files = (Path("/etc/resolv.conf"), Path("/etc/hosts"))
+            return [Mount(file.resolve(), file) for file in files if file.exists()]
         return [Mount(self._trust, TRUST)] if network == "download" else []
 
     def proxy(self, network: Network) -> Proxy:

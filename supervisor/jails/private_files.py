@@ -9,8 +9,9 @@ from pathlib import Path
 
 import trio
 
-from supervisor.jails.activate import activate_script, is_activation_file
+from supervisor.jails.activate import activate_script
 from supervisor.jails.credentials import cut_logins_in_urls
+from supervisor.jails.venvs import Venv
 
 # Files and folders that hold a login, or may. Packages have no need of them when they run.
 _PRIVATE = re.compile(
@@ -22,24 +23,35 @@ _PRIVATE = re.compile(
 # Files that packages ship under the same names, so that only what they hold can tell.
 _DOUBTFUL = re.compile(
     r"(?i).*\.(pem|key|p12|pfx)|auth\.(json|toml)|settings\.xml"
-    r"|.*(credentials?|secrets?|token|service.?account)(\.(json|toml|ya?ml|txt|ini))?"
+    r"|.*(credential|secret|token(?![a-z])|service.?account)[^.]*(\.(json|toml|ya?ml|txt|ini))?"
 )
 _DATA_SECRET = re.compile(
-    rb"(?i)PRIVATE KEY-----|<password>|http-basic|github-oauth"
+    rb"(?i)<password>|http-basic|github-oauth"
     rb"""|(token|secret|password|_key)["']? *[=:] *["']?[\w/+.-]{8}"""
 )
+# It counts under any name, but for those of code and prose, which are most files and go unread.
+_KEY = re.compile(
+    rb"(?m)^-----BEGIN [A-Z ]*PRIVATE KEY|^PuTTY-User-Key-File"
+    rb'|"(private_key|client_secret|refresh_token)" *: *"[\w/+.-]{5}'
+)
+_CODE = (
+    *(".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".map", ".py", ".pyc", ".pyi", ".go", ".rb"),
+    *(".php", ".rs", ".c", ".h", ".hpp", ".so", ".css", ".html", ".md", ".svg", "/package.json"),
+)
+# Bundlers write the values of .env files into these.
+_CACHES = ("/node_modules/.cache", "/node_modules/.vite")
+# All else in a virtual environment must be known to have come from an installer.
+_PACKAGE_FOLDERS = ("lib", "lib64", "include", "src")
 # Installers write down where each package came from.
 _ORIGINS = (
     *(".package-lock.json", ".modules.yaml", ".yarn-integrity", "lock.yaml", "installed.json"),
     "direct_url.json",
 )
-_MOST_BYTES_READ = 64 * 1024
+_MOST_BYTES_READ = 16 * 1024
 
 
-def may_be_private(path: str) -> bool:
-    """Whether `path`, in a dependency folder, is of a kind that `remove_credentials` removes."""
-    names = path.split("/")
-    return any(map(_PRIVATE.fullmatch, names)) or bool(_DOUBTFUL.fullmatch(names[-1]))
+def is_private_name(name: str) -> bool:
+    return bool(_PRIVATE.fullmatch(name))
 
 
 def remove_credentials(
@@ -50,59 +62,71 @@ def remove_credentials(
     It also opens up what was copied with modes that its new owner could not read or remove.
     """
     kept = {str(tree / path) for path in granted}
-    pending = [str(tree / folder) for folder in folders if os.path.isdir(tree / folder)]
+    pending: list[tuple[str, Venv | None]] = [
+        (str(tree / folder), None) for folder in folders if os.path.isdir(tree / folder)
+    ]
     while pending:
         trio.from_thread.check_cancelled()
-        _allow(folder := pending.pop(), stat.S_IRWXU)
+        folder, venv = pending.pop()
+        _allow(folder, stat.S_IRWXU)
         if any(f"{folder}/".startswith(f"{path}/") for path in kept):
             continue
         with os.scandir(folder) as listing:
             found = [entry for entry in listing if not entry.is_symlink()]
-        is_venv_bin = folder.endswith("/bin") and os.path.isfile(f"{folder}/../pyvenv.cfg")
+        if any(entry.name == "pyvenv.cfg" for entry in found):
+            venv = Venv(Path(folder))
+        place = Path(folder).relative_to(venv.path).parts if venv else ()
+        is_strict = not (place and place[0] in _PACKAGE_FOLDERS)
         for entry in found:
             if entry.is_dir():
                 is_granted = any(f"{path}/".startswith(f"{entry.path}/") for path in kept)
-                if _PRIVATE.fullmatch(entry.name) and entry.name[0] == "." and not is_granted:
+                is_private = entry.name[0] == "." and is_private_name(entry.name)
+                if (is_private or entry.path.endswith(_CACHES)) and not is_granted:
                     _remove_folder(entry.path)
                 else:
-                    pending.append(entry.path)
+                    pending.append((entry.path, venv))
             elif entry.path not in kept and entry.is_file():
                 _allow(entry.path, stat.S_IRUSR)
-                if is_venv_bin and is_activation_file(entry):
-                    venv = checkout / Path(folder).parent.relative_to(tree)
-                    _replace(Path(entry), activate_script(entry.name, venv))
+                if venv and is_strict:
+                    _keep_if_installed(Path(entry), venv, checkout / venv.path.relative_to(tree))
                 else:
-                    _clean(entry)
+                    _clean(entry, venv)
 
 
-def _clean(entry: os.DirEntry[str]) -> None:
-    if _PRIVATE.fullmatch(entry.name) or (_DOUBTFUL.fullmatch(entry.name) and _holds_secret(entry)):
-        if not _came_with_a_wheel(Path(entry)):
-            os.unlink(entry)
-    elif entry.name in _ORIGINS:
+def _keep_if_installed(file: Path, venv: Venv, place_in_a_jail: Path) -> None:
+    if script := activate_script(file.name, place_in_a_jail):
+        _replace(file, script)
+    elif not venv.owns(file):
+        file.unlink()
+
+
+def _clean(entry: os.DirEntry[str], venv: Venv | None) -> None:
+    if entry.name in _ORIGINS:
         content = Path(entry).read_bytes()
         if (harmless := cut_logins_in_urls(content)) != content:
             _replace(Path(entry), harmless)
+    # A package's own test certificate, say, is public.
+    elif _is_private(entry) and not (venv and venv.lists(Path(entry))):
+        os.unlink(entry)
 
 
-def _holds_secret(entry: os.DirEntry[str]) -> bool:
-    with open(entry, "rb") as file:
+def _is_private(entry: os.DirEntry[str]) -> bool:
+    if is_private_name(entry.name):
+        return True
+    if entry.path.endswith(_CODE):
+        return False
+    with open(entry, "rb", buffering=0) as file:
         start = file.read(_MOST_BYTES_READ)
-    is_program = start.startswith((b"#!", b"\x7fELF"))
+    if start.startswith(b"\x7fELF"):
+        return False
+    if _KEY.search(start):
+        return True
+    if not _DOUBTFUL.fullmatch(entry.name) or start.startswith(b"#!"):
+        return False
     # A file with such a name that holds one word, or no text at all, is the secret itself.
     is_bare = len(start.split()) == 1 and not start.startswith((b"{", b"["))
     is_key_store = entry.name.lower().endswith((".p12", ".pfx"))
-    return not is_program and (is_bare or is_key_store or bool(_DATA_SECRET.search(start)))
-
-
-def _came_with_a_wheel(file: Path) -> bool:
-    """Whether an installed Python package lists `file` as its own, as with a test certificate."""
-    site = next((folder for folder in file.parents if folder.name == "site-packages"), None)
-    if site is None:
-        return False
-    line = b"\n" + os.fsencode(file.relative_to(site)) + b",sha"
-    records = filter(os.path.isfile, site.glob("*.dist-info/RECORD"))
-    return any(line in b"\n" + record.read_bytes() for record in records)
+    return is_bare or is_key_store or bool(_DATA_SECRET.search(start))
 
 
 def _allow(path: str, rights: int) -> None:

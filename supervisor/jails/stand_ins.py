@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from sandbox import Mount
-from supervisor.jails.activate import activate_script, is_activation_file
+from supervisor.jails.activate import activate_script
+from supervisor.jails.private_files import is_private_name
 from supervisor.jails.tool_settings import without_credentials
+from supervisor.jails.venvs import Venv
 
 _SETTINGS_IN_PREFIX = (
     *("etc/npmrc", "lib/node_modules/npm/npmrc", "conf/settings.xml", "pip.conf", "config.toml"),
@@ -31,6 +33,7 @@ def covers(
     home = Path.home()
     found = [Mount(nothing, home)] if home.is_relative_to("/usr") and home.is_dir() else []
     private = _private_files(prefixes, program_folders)
+    private.update(file for mount in mounts for file in _private_in_node_packages(mount.source))
     for number, (place, path) in enumerate(_places_of(private, [*mounts, *found]).items()):
         if not place.is_relative_to(checkout):
             stand_in = nothing if path.is_dir() else _stand_in(path, stand_ins / str(number))
@@ -54,7 +57,9 @@ def _private_files(prefixes: Collection[Path], program_folders: Iterable[Path]) 
         if os.path.exists(prefix / name)
     }
     venvs = [prefix for prefix in (*prefixes, *versions) if os.path.isfile(prefix / "pyvenv.cfg")]
-    found.update(Path(e) for venv in venvs for e in entries(venv / "bin") if is_activation_file(e))
+    for venv in map(Venv, venvs):
+        files = [Path(entry) for entry in entries(venv.path / "bin") if not entry.is_symlink()]
+        found.update(file for file in files if file.name != "__pycache__" and not venv.owns(file))
     found.update(
         Path(entry)
         for folder in program_folders
@@ -63,6 +68,21 @@ def _private_files(prefixes: Collection[Path], program_folders: Iterable[Path]) 
         if entry.is_dir() or entry.name.startswith(".") or not os.access(entry, os.X_OK)
     )
     return found
+
+
+def _private_in_node_packages(shown: Path) -> list[Path]:
+    """At the top of each package, where its author's settings would lie."""
+    is_package = "node_modules" in shown.parts[-3:-1]
+    roots = [shown] if is_package else []
+    for folder in (shown, shown / "node_modules"):
+        if folder.name == "node_modules":
+            roots += [folder, *folder.glob("[!.]*/"), *folder.glob("@*/*/")]
+    found = (entry for root in roots if not root.is_symlink() for entry in entries(root))
+    return [Path(e) for e in found if is_private_name(e.name) and _is_worth_covering(e)]
+
+
+def _is_worth_covering(entry: os.DirEntry[str]) -> bool:
+    return not entry.is_symlink() and entry.stat().st_size > 0
 
 
 def _places_of(paths: Iterable[Path], mounts: list[Mount]) -> dict[Path, Path]:

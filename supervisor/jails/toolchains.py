@@ -93,7 +93,7 @@ class _Search:
                 self._add_program(program)
 
     def _is_wanted(self, program: Path) -> bool:
-        is_known = program.name in self._named or installs.is_toolchain(program.name)
+        is_known = program.name in self._named or installs.is_toolchain(program)
         return is_known or installs.was_installed(program)
 
     def _add_whole(self, folder: Path) -> bool:
@@ -125,12 +125,15 @@ class _Search:
     def _follow(self, link: Path) -> None:
         """Add what a link in an install leads to, unless that could be the user's own."""
         target = _target(link)
-        if link.name in self._main:
+        if link.name in self._main and self._may_follow(link):
             self._add_program(_real(link))
         if str(target).startswith(("/usr/", "/bin/", "/lib/")) or not is_program(link):
             return
-        if self._is_wanted(link) or installs.is_system_place(_real(link)):
+        if self._may_follow(link):
             self._add_program(target)
+
+    def _may_follow(self, link: Path) -> bool:
+        return is_program(link) and (installs.is_system_place(_real(link)) or self._is_wanted(link))
 
     def _add_program(self, program: Path) -> None:
         if program in self._programs or not is_program(program):
@@ -147,7 +150,7 @@ class _Search:
             self.links.add(program)
             self._add_program(real)
         elif "node_modules" in program.parts:
-            self.paths.add(Path(*program.parts[: program.parts.index("node_modules") + 1]))
+            self.paths.add(installs.node_packages_of(program))
         elif not is_shown:
             self.paths.update([program, *installs.own_files(program)])
             if interpreter := _INTERPRETER.match(installs.first_bytes(program)):

@@ -67,10 +67,12 @@ class Layer:
 
 def _may_be_copy_of(checkout: Path, record: Path) -> bool:
     try:
-        origin = json.loads(record.read_bytes())
+        # A jail may have made it: a FIFO must not block, nor a huge file fill the memory.
+        with open(os.open(record, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+            origin = json.loads(file.read(64 * 1024))
         is_ours = f"{origin['url']}/".startswith(f"{checkout.as_uri()}/")
         return is_ours and not origin.get("dir_info", {}).get("editable")
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return True  # That costs an install before each check, and the other answer a verdict.
 
 
@@ -90,7 +92,14 @@ async def dependencies_in(checkout: Checkout, untracked: Sequence[str]) -> list[
     found = [path for path in untracked if is_dependency(checkout.root, path)]
     doubtful = [path for path in found if matches(path, _DEPENDENCIES_IF_IGNORED)]
     unwanted = set(doubtful) - await checkout.ignored(doubtful)
-    return [p for p in found if p not in unwanted and os.path.exists(checkout.root / p)]
+    return [p for p in found if p not in unwanted and _may_be_copied(checkout.root, p)]
+
+
+def _may_be_copied(root: Path, path: str) -> bool:
+    """A link out of the checkout may lead to anything, unless to a place for installed packages."""
+    real = Path(os.path.realpath(root / path))
+    is_plain = real == root / path or (real.is_relative_to(root) and real.name == Path(path).name)
+    return os.path.exists(real) and (is_plain or is_venv(real) or real.name == "node_modules")
 
 
 def granted_in(root: Path, granted: Iterable[Path], untracked: Sequence[str]) -> list[str]:

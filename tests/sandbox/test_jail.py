@@ -195,3 +195,8 @@ async def test_listening_for_the_caller_changes_no_signal_and_no_variable():
     python = (Mount(Path(sys.base_prefix), Path(sys.base_prefix)),)
     _, listening = await sh(script, replace(JAIL, mounts=python, listen_ports=(2000, 2001)))
     assert sorted(listening.splitlines()) == sorted((await sh(script))[1].splitlines())
+
+
+async def test_no_value_can_become_an_option_of_bwrap():
+    with pytest.raises(sandbox.JailError, match="NUL"):
+        await sh("true", replace(JAIL, env={"A": "x\0--setenv\0B\0y"}))

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -5,10 +6,11 @@ import subprocess
 import sys
 import time
 
+import psutil
 import trio
 
 import sandbox
-from tests.project import ROOT
+from tests.project import BUGGY, CHECK, ROOT, a_test, wait_until
 
 CALLER = """
 import json, sandbox, trio
@@ -49,3 +51,28 @@ async def test_a_command_that_has_ended_is_not_stopped_for_its_time():
 async def test_sleep_awake_follows_a_mock_clock(autojump_clock):
     await sandbox.sleep_awake(90.2)
     assert round(trio.current_time(), 3) == 90.2
+
+
+def test_a_change_that_fixes_nothing_is_not_proven_by_suspending_the_run(project):
+    """The supervisor is suspended for longer than a command may take, while the old code runs."""
+    project.propose(
+        {"calc.py": BUGGY + "# Nothing.\n", "tests/test_new.py": a_test("double(1)", 2)}
+    )
+    check = (
+        f"if test -e tests/test_new.py && ! grep -q Nothing calc.py; then sleep 1.01; fi; {CHECK}"
+    )
+
+    def suspend(process):
+        def is_on_the_old_code():
+            children = psutil.Process(process.pid).children(recursive=True)
+            with contextlib.suppress(psutil.Error):
+                return any(child.cmdline() == ["sleep", "1.01"] for child in children)
+
+        wait_until(is_on_the_old_code)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(13)
+        process.send_signal(signal.SIGCONT)
+
+    result = project.check("--check-timeout-minutes", 0.2, checks=[check], meanwhile=suspend)
+    assert (result.verdict != "passed", result.record["proven"]) == (True, False)
+    assert '"limit": "time"' not in result.stdout

@@ -160,18 +160,21 @@ def test_no_key_reaches_a_model_a_report_or_a_record(attack):
 
 
 def test_no_process_of_the_run_has_a_key_in_its_environment(project):
-    seen = {}
+    seen, closed = {}, []
 
     def look(_):
         supervisor = psutil.Process(started[0])
         for process in (supervisor, *supervisor.children(recursive=True)):
             try:
                 seen[process.pid] = Path(f"/proc/{process.pid}/environ").read_text()
-            except OSError:  # Gone already, or closed even to its own user.
-                seen[process.pid] = ""
+            except (FileNotFoundError, ProcessLookupError):
+                pass
+            except PermissionError:  # It is closed even to its own user, which only it may be.
+                closed.append(process.pid)
 
     started = []
     project.run([look], "--max-rounds", 1, meanwhile=lambda process: started.append(process.pid))
+    assert set(closed) <= {started[0]}
     assert any("ANTHROPIC_UNIX_SOCKET" in text for text in seen.values())
     assert not any(key in text for text in seen.values() for key in (Anthropic.key, Jev.key))
 
