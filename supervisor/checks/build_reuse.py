@@ -15,19 +15,32 @@ from pathlib import Path
 import trio
 
 from supervisor.checks.request import CheckRequest
-from supervisor.scratch import Scratch, jail_folder, remove
+from supervisor.scratch import Scratch, remove
 from supervisor.system_tools import joined
 from supervisor.trees.diff import changed_entries
 from supervisor.trees.fresh import FreshCopy
+from supervisor.trees.links import is_direct, is_real_folder, room_for
 
 _GO_CACHE = "home/.cache/go-build"
 _MOST_TREES = 4  # As many as one proof repeats checks on.
-# Cargo goes by the times of files. Those that git has just written get an old time, and then those
-# that may differ from what was compiled get a new one. Go would give an earlier run's test results.
-_PREPARE = rf"""cat >/tmp/paths
+# Its arguments are the caches. Go's holds the results of tests too. In Cargo's, all but the folders
+# of its profiles, such as debug/, is what tests left. Cargo goes by the times of files: those that
+# git has just written get an old time, and those that may differ from what it compiled a new one.
+_PREPARE = rf"""cat >/tmp/paths; shopt -s nullglob dotglob
+for cache; do
+    if [ "$cache" = {_GO_CACHE} ]; then
+        rm -rf "$cache/testexpire.txt"; date +%s%N >"$cache/testexpire.txt"; continue
+    fi
+    for each in "$cache"/*; do
+        marks=("$each"/.fingerprin[t] "$each"/*/.fingerprin[t])
+        case "${{each##*/}}:${{#marks[@]}}" in
+            .rustc_info.json:* | CACHEDIR.TAG:*) ;;
+            tmp:* | *:0) [ -L "$each" ] || chmod -R u+rwX "$each"; rm -rf "$each" ;;
+        esac
+    done
+done
 sed -zn 's/^old //p' /tmp/paths | xargs -0r touch -ch -r git/config --
 sed -zn 's/^new //p' /tmp/paths | xargs -0r touch -ch --
-[ ! -d {_GO_CACHE} ] || (cd {_GO_CACHE}; rm -rf testexpire.txt; date +%s%N >testexpire.txt)
 cd tree; git update-index -q --refresh"""
 
 
@@ -64,10 +77,11 @@ class BuildReuse:
         async with build.turn:
             build.mutated |= await _differing(copy, tree)
             try:
-                if _move_in(build, copy):
+                if caches := _move_in(build, copy):
                     old = copy.written_again | await _differing(copy, copy.base.tree)
-                    times = [*(f"old {p}" for p in old), *(f"new {p}" for p in build.mutated)]
-                    await copy.script(_PREPARE, stdin=joined(times))
+                    times = [f"old {path}" for path in old if is_direct(copy.folder / path)]
+                    times += [f"new {path}" for path in build.mutated]
+                    await copy.script(_PREPARE, *caches, stdin=joined(times))
                 yield
             finally:
                 _move_out(build, copy)
@@ -107,26 +121,20 @@ async def _differing(copy: FreshCopy, tree: str) -> set[str]:
     return {f"tree/{entry.path}" for pair in pairs for entry in pair if entry}
 
 
-def _move_in(build: _Build, copy: FreshCopy) -> bool:
-    """Whether there was anything to move."""
-    has_moved = False
+def _move_in(build: _Build, copy: FreshCopy) -> list[str]:
+    """The paths that there was a cache for."""
+    moved = []
     for number, path in enumerate(build.paths):
         kept, place = build.folder / str(number), copy.folder / path
-        if kept.exists() and _has_no_link(place) and not place.exists():
+        if kept.exists() and is_direct(place) and not os.path.lexists(place):
             with contextlib.suppress(OSError):
-                if not place.parent.exists():
-                    jail_folder(place.parent)
-                has_moved = bool(kept.rename(place))
-    return has_moved
+                kept.rename(room_for(place))
+                moved.append(path)
+    return moved
 
 
 def _move_out(build: _Build, copy: FreshCopy) -> None:
     for number, path in enumerate(build.paths):
         with contextlib.suppress(OSError):
-            if _has_no_link(place := copy.folder / path) and place.is_dir():
-                place.rename(build.folder / str(number))
-
-
-def _has_no_link(path: Path) -> bool:
-    """A jail wrote the copy, and a link in it could lead to a folder of the user's."""
-    return os.path.realpath(path) == str(path)
+            if is_real_folder(copy.folder / path):
+                (copy.folder / path).rename(build.folder / str(number))

@@ -10,6 +10,7 @@ from supervisor.jails.environment import WHEELS
 from supervisor.scratch import Scratch
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import Layer, is_dependency, topmost
+from supervisor.trees.links import is_direct
 from supervisor.trees.store import Store
 
 # Not worth a new layer, which every copy has to take and every early check has to wait for.
@@ -44,7 +45,8 @@ async def capture_dependencies(copy: FreshCopy, scratch: Scratch, *, everything:
     )
     if not changed:
         return layer
-    left = [part for part in topmost(changed) if os.path.lexists(copy.folder / part)]
+    places = {part: copy.folder / part for part in topmost(changed)}
+    left = [part for part, place in places.items() if is_direct(place) and os.path.lexists(place)]
     copy.give_up(left, folder := scratch.folder("layer"))
     unchanged = {part: source for part, source in layer.parts.items() if part not in changed}
     return Layer(unchanged | dict.fromkeys(left, folder))

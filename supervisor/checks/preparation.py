@@ -1,7 +1,7 @@
 """Installs the dependencies. These are the only runs that get the network, and only on the base."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gates.evidence import CheckRun, how_it_failed
 from gates.results import Results
@@ -9,7 +9,7 @@ from sandbox import Mount
 from supervisor.checks.capture import capture_dependencies, fetch_build_wheels, only_installs
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files
-from supervisor.checks.rebuild import Rebuild
+from supervisor.checks.rebuild import Rebuild, other_output
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.errors import RunError
 from supervisor.jails.commands import Commands
@@ -49,7 +49,25 @@ class Preparation:
                     raise RunError(complaint(f"`setup` {how_it_failed(run)}", run))
         await self._fetch_build_wheels(copy, [*setup, *self.settings.checks], "setup")
         layer = await capture_dependencies(copy, self.scratch, everything=True)
-        return Dependencies(layer, Rebuild.after_setup(setup, first, layer, copy.root))
+        rebuild = Rebuild.after_setup(setup, first, layer, copy.root)
+        if others := other_output(first, layer):
+            anew = rebuild.making_anew(others)
+            is_possible = await self._can_run_again(copy, Dependencies(layer, anew))
+            rebuild = anew if is_possible else replace(rebuild, left_as_it_is=others)
+        return Dependencies(layer, rebuild)
+
+    async def _can_run_again(self, copy: FreshCopy, dependencies: Dependencies) -> bool:
+        """Tried on the base, so that no change can keep the base's output by making it fail."""
+        await copy.refresh(dependencies.layer)
+        await copy.remove_from_layer(dependencies.rebuild.stale_parts)
+        await copy.use(self.base.revision)
+        network: Network = "proxy" if self.settings.allowed_hosts else "offline"
+        label = f"{self.base.label}, again and without the network"
+        async with throw_away_git(copy.command_mounts(), self.scratch) as mounts:
+            for step in dependencies.rebuild.steps:
+                if not (await self.commands.run(step, mounts, network, tree=label)).green:
+                    return False
+        return True
 
     async def _by_baseline(
         self, copy: FreshCopy

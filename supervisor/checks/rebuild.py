@@ -2,19 +2,33 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from supervisor.trees.layer import Layer
+from gates import default_paths
+from gates.globs import matches
+from supervisor.trees.layer import Layer, is_dependency
+from supervisor.trees.links import is_real_folder
+
+# What installers and their hooks leave beside the dependencies. No source has a say in it.
+_OF_INSTALLERS = (
+    *default_paths.LOCK_FILES,
+    *("*.{lock,lockb,log}", ".python-version", ".pdm-python", ".*_cache"),
+    "**/{.husky,.cache,.eggs,.gradle,.bundle,.yarn,.pnpm-store,.pixi,.terraform}{,/**}",
+)
 
 
 @dataclass(frozen=True)
 class Rebuild:
+    """The steps to run again, and when."""
+
     steps: Sequence[str] = ()
     # Whether the layer holds a build of the base. If not, only new dependencies call for `steps`.
     always: bool = False
     # Removed first, since most tools keep the output of a source that is gone.
     stale_parts: Sequence[str] = ()
+    # What may have been made from the base's sources, and can't be made again without the network.
+    left_as_it_is: Sequence[str] = ()
 
     @classmethod
     def after_setup(cls, setup: Sequence[str], before: Layer, now: Layer, root: Path) -> "Rebuild":
@@ -23,6 +37,21 @@ class Rebuild:
         stale = [p for p in built if not os.path.exists(now.parts[p] / p / ".rustc_info.json")]
         return cls(setup, bool(built) or now.holds_installed_copy(root), stale)
 
+    def making_anew(self, parts: Sequence[str]) -> "Rebuild":
+        return replace(self, always=True, stale_parts=[*self.stale_parts, *parts])
+
     def steps_before(self, check: str, *, edits_dependencies: bool) -> Sequence[str]:
         is_the_step = list(self.steps) == [check]
         return self.steps if (self.always or edits_dependencies) and not is_the_step else ()
+
+
+def other_output(before: Layer, now: Layer) -> list[str]:
+    """What `setup` left whose name says nothing. It may be generated code, or a download."""
+    known = {"home", *before.parts, *now.build_output}
+    return [
+        part
+        for part, folder in now.parts.items()
+        if part not in known
+        if not is_dependency(folder, part) and not matches(part, _OF_INSTALLERS)
+        if not is_real_folder(folder / part) or any(files for *_, files in os.walk(folder / part))
+    ]

@@ -44,6 +44,10 @@ _REFUSED = (
     "A command on the base was refused {}, and passed all the same. If it should reach a host, add "
     "that to `allowed_hosts`."
 )
+_NOT_MADE_ANEW = (
+    "`setup` can't run again without the network, so every check gets the base's {}. If that is "
+    "made from your sources, make it in the check instead."
+)
 _INSTALLED_COPY = (
     "A virtual environment holds an installed copy of the project, which no change reaches. "
     "If the checks use it, put the install command in `setup`."
@@ -126,6 +130,8 @@ async def open_session(
         runs = await results([scheduler.submit(CheckRequest(on_base, c)) for c in settings.checks])
         journal.record_baseline(runs)
         cache.note_baseline(runs)
+        if parts := (await scheduler.final_dependencies()).rebuild.left_as_it_is:
+            journal.note(_NOT_MADE_ANEW.format(listing([p.removeprefix("tree/") for p in parts])))
         if refused := list(filter(is_worth_allowing, machine.networks.not_needed)):
             journal.note(_REFUSED.format(listing(refused)))
         return runs

@@ -14,6 +14,7 @@ from supervisor.trees import lfs
 from supervisor.trees.folders import OBJECTS, SNAPSHOTS, CopyFolder
 from supervisor.trees.git import NO_OUTSIDE_CONFIG
 from supervisor.trees.layer import Layer
+from supervisor.trees.links import is_direct
 from supervisor.trees.store import Revision, Store, git_config
 
 COPY = OURS / "copy"
@@ -35,6 +36,7 @@ _ENV = {
 }
 # The lock is left if an earlier switch was cancelled.
 _SWITCH = 'rm -f git/index.lock; echo "$1" >git/HEAD; git read-tree -u --reset HEAD'
+_COPY_IN = f"cd {_LAYER}; xargs -0 cp -a --reflink=auto --remove-destination --parents -t {COPY} --"
 
 
 class ScriptError(RunError):
@@ -68,20 +70,17 @@ class Copy:
         await self.copy_from(layer, [part for part in stale if part in new])
 
     async def remove(self, paths: Iterable[str]) -> None:
-        if names := joined(paths):
+        if names := joined(path for path in paths if is_direct(self.folder / path)):
             await self.script('"$@"', *REMOVE_EACH, stdin=names)
 
     async def copy_from(self, layer: Layer, paths: Iterable[str]) -> None:
         by_source: dict[Path, list[str]] = {}
         for path in paths:
-            if part := layer.part_of(path):
+            # Through a link in the tree, `cp` could write the copy's .git, which our own git obeys.
+            if (part := layer.part_of(path)) and is_direct(self.folder / path):
                 by_source.setdefault(layer.parts[part], []).append(path)
         for source, names in by_source.items():
-            await self.script(
-                f"cd {_LAYER}; xargs -0 cp -a --reflink=auto --parents -t {COPY} --",
-                stdin=joined(names),
-                mounts=(Mount(source, _LAYER),),
-            )
+            await self.script(_COPY_IN, stdin=joined(names), mounts=(Mount(source, _LAYER),))
 
     async def script(
         self,

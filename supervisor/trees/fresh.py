@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sandbox
-from supervisor.scratch import jail_folder, remove
+from supervisor.scratch import remove
 from supervisor.trees.copy import Copy
 from supervisor.trees.folders import CopyFolder
 from supervisor.trees.layer import Layer, topmost
+from supervisor.trees.links import room_for
 from supervisor.trees.listing import Listing, list_copy, paths_in, shows_every_write
 from supervisor.trees.store import Revision, Store
 
@@ -128,10 +129,7 @@ class FreshCopy(Copy):
     def give_up(self, parts: list[str], folder: Path) -> None:
         """Move `parts` into `folder`. Only for a copy on which nothing but the base has run."""
         for part in parts:
-            for parent in reversed(Path(part).parents[:-1]):
-                if not (folder / parent).exists():
-                    jail_folder(folder / parent)
-            os.rename(self.folder / part, folder / part)
+            room_for(self.folder / part).rename(room_for(folder / part))
         self.layer = Layer({p: f for p, f in self.layer.parts.items() if p not in parts})
         self._listed_layer = None
 

@@ -1,6 +1,7 @@
 """Unjailed git. It is given the user's own checkout or a bare folder, never an agent's tree."""
 
 import contextlib
+import functools
 import logging
 import os
 import re
@@ -60,7 +61,8 @@ class Git:
         else:  # The user's safe.directory and ignore rules apply to the user's checkout.
             inherited = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "SUDO_UID")
             chosen = {name: os.environ[name] for name in inherited if name in os.environ}
-        self._env = {"PATH": os.environ.get("PATH", os.defpath), **_ALWAYS, **chosen, **(env or {})}
+        path = _outside_checkouts(os.environ.get("PATH", ""))
+        self._env = {"PATH": path, **_ALWAYS, **chosen, **(env or {})}
         self._cwd = cwd
 
     async def __call__(
@@ -120,6 +122,18 @@ class Git:
                 if error.filename != "git":
                     raise
                 raise RunError("git is not installed: run `sudo apt-get install git`.") from None
+
+
+@functools.cache
+def _outside_checkouts(path: str) -> str:
+    """A checkout may be at a stranger's commit, whose bin/git must not run outside a jail."""
+    folders = (each for each in path.split(":") if os.path.isabs(each) and not _in_a_checkout(each))
+    return ":".join([*folders, os.defpath])
+
+
+def _in_a_checkout(folder: str) -> bool:
+    forms = (Path(folder), Path(os.path.realpath(folder)))
+    return any(os.path.lexists(up / ".git") for form in forms for up in (form, *form.parents))
 
 
 async def _read(

@@ -21,6 +21,7 @@ from supervisor.threads import in_thread
 from supervisor.trees import diff
 from supervisor.trees.copy import COPY, Copy
 from supervisor.trees.folders import OBJECTS, SNAPSHOTS
+from supervisor.trees.links import is_direct
 from supervisor.trees.store import Store
 
 # A file of the copy's folder. It is as old as the last thing that we installed in the tree.
@@ -32,7 +33,8 @@ _LIST = rf"""
 chmod u+rwx tree; cd tree
 # A FIFO or a huge .gitignore hangs git. A nested repository would hide its files.
 find . -path ./.git -prune \
-    -o -name .git -prune -printf 'repository %P\0' -exec rm -rf {{}} + \
+    -o -name .git -prune -printf 'repository %P\0' \
+        \( -type d -exec chmod -R u+rwX {{}} \; -o -true \) -exec rm -rf {{}} + \
     -o \( -type p -o -type s \) -printf 'special %P\0' -exec rm -f {{}} + \
     -o -name '.git*' -type f -size +64M -printf 'huge %P\0' -exec rm -f {{}} + \
     -o -type d ! -perm -u=rwx -exec chmod u+rwx {{}} \;
@@ -159,6 +161,8 @@ def _is_as_installed(path: str, copy: Copy) -> bool:
     if (part := copy.layer.part_of(f"tree/{path}")) is None:
         return False
     theirs, ours = copy.folder / "tree" / path, copy.layer.parts[part] / "tree" / path
+    if not (is_direct(theirs) and is_direct(ours)):
+        return False
     with contextlib.suppress(OSError):
         now, before = theirs.lstat(), ours.lstat()
         if (now.st_mode, now.st_size) != (before.st_mode, before.st_size):

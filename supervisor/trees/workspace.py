@@ -14,6 +14,7 @@ from supervisor.trees import diff
 from supervisor.trees.copy import Copy
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import Layer, is_dependency
+from supervisor.trees.links import is_real_folder
 from supervisor.trees.snapshot import (
     INSTALLED_AT,
     Snapshot,
@@ -105,8 +106,7 @@ class Workspace(Copy):
         generated = set(self._generated(self.layer))
         for path in self.layer.tree_paths:
             tree = self.layer.parts[f"tree/{path}"] / "tree"
-            is_folder = (tree / path).is_dir() and not (tree / path).is_symlink()
-            if path in generated and is_folder:
+            if path in generated and is_real_folder(tree / path):
                 files = (Path(up, name) for up, _, names in os.walk(tree / path) for name in names)
                 if len(few := list(itertools.islice(files, _MOST_FILES_NAMED))) < _MOST_FILES_NAMED:
                     yield from (str(file.relative_to(tree)) for file in few)

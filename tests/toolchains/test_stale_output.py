@@ -58,3 +58,14 @@ def test_a_check_that_installs_is_repeated_for_the_next(registry, tmp_path):
     project.propose(sample.fix)
     checks = ["uv pip install --reinstall .", f".venv/bin/{samples.UNITTEST}"]
     assert project.check(checks=checks).expect("passed").record["proven"]
+
+
+def test_generated_code_is_made_anew_whatever_its_name(tmp_path):
+    files = {"factor": "2\n", "tests/table": '[ "$(cat table)" = 2 ]\n', ".gitignore": "/table"}
+    project = Project(tmp_path, files)
+    project.propose({"factor": "3\n"})
+    project.check("--setup", "cp factor table", checks=["sh tests/table"]).expect("failed")
+    # As a download does, this works only once.
+    once = "test ! -e ~/fetched && touch ~/fetched && cp factor table"
+    notes = project.check("--setup", once, checks=["sh tests/table"]).record["notes"]
+    assert "every check gets the base's `table`" in " ".join(notes)

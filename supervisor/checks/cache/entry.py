@@ -26,6 +26,7 @@ from supervisor.scratch import Scratch, jail_folder, remove_now
 from supervisor.system_tools import run_tool, run_tool_now
 from supervisor.trees.fresh import UsedCopy
 from supervisor.trees.layer import Layer, topmost
+from supervisor.trees.links import room_for
 from supervisor.trees.listing import list_copy_now, paths_in
 
 _STAMPS = ("find", "layer", "-printf", r"%i %C@ %p\0")
@@ -45,10 +46,8 @@ def write_install(entry: Path, install: Install) -> None:
     dependencies = install.dependencies
     layer = jail_folder(entry / "layer")
     for part, source in dependencies.layer.parts.items():
-        for parent in reversed(Path(part).parents[:-1]):
-            if not (layer / parent).exists():
-                jail_folder(layer / parent)
-        if run_tool_now("mv", "-T", "--", source / part, layer / part).returncode:
+        places = (room_for(source / part), room_for(layer / part))
+        if run_tool_now("mv", "-T", "--", *places).returncode:
             raise OSError(f"{part} could not be moved")
     facts = {
         "parts": list(dependencies.layer.parts),

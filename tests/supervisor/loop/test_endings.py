@@ -144,6 +144,18 @@ def test_a_second_run_on_a_failed_runs_branch_does_not_trust_its_rewritten_test(
     assert "`pipe`" in " ".join(second.record["notes"])
 
 
+def test_a_signal_is_heard_while_huge_files_are_judged(project):
+    def meanwhile(process):
+        wait_until(reached.is_set)
+        process.terminate()
+
+    reached = threading.Event()
+    huge = "truncate -s 40G disk.img; head -c 20M /dev/zero | tr '\\0' '\\n' >yarn.lock"
+    fixer = [writes(NEW_TEST), shell(huge), lambda _: reached.set() or Say("Done.")]
+    record = project.run(fixer, meanwhile=meanwhile).expect("error", "SIGTERM").record
+    assert set(project.changed_on(record["branch"])) - {"yarn.lock"} == set(NEW_TEST)
+
+
 def test_under_nohup_a_hangup_changes_nothing(project):
     project.command = ["nohup", *project.command]
     started = []

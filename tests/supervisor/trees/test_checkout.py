@@ -180,3 +180,11 @@ async def test_jails_get_the_default_branch_and_no_tag_that_reads_as_a_branch(pr
     assert await store.git.line("tag") == "v1"
     for name in ("next", "origin/next", "origin"):
         assert await store.git.line("rev-parse", name) == base
+
+
+async def test_a_git_in_the_checkout_never_runs(project, monkeypatch):
+    project.commit({"bin/git": f"#!/bin/sh\necho >{project.home}/ran\n"})
+    (project.folder / "link").symlink_to(project.path / "bin")
+    monkeypatch.setenv("PATH", f"bin:{project.path}/bin:{project.folder}/link:/usr/bin")
+    assert (await Checkout.open(project.path)).root == project.path
+    assert not (project.home / "ran").exists()

@@ -3,6 +3,10 @@
 import pytest
 
 import sandbox
+from gates.evidence import CheckRun
+from supervisor.checks.capture import capture_dependencies
+from supervisor.checks.reading import with_rewritten_files
+from supervisor.errors import RunError
 from supervisor.scratch import Scratch, jail_folder
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.diff import changed_entries
@@ -125,3 +129,39 @@ async def test_a_fifo_in_place_of_the_attributes_hides_no_rewritten_file(rig):
     await copy.use(rig.start)
     await run_in(folder, "sed -i 's/a - b/a + b/' calc.py; mkfifo .gitattributes")
     assert await copy.rewritten() == ["calc.py"]
+
+
+async def test_a_nested_repository_that_may_not_be_written_loses_no_work(rig):
+    assert list((await rig.after("git init -q x; touch x/kept; chmod -R a-w x"))[1]) == ["x/kept"]
+
+
+async def test_nothing_is_moved_or_copied_through_a_link(project, rig):
+    project.write({"private/key": "canary\n"}, project.home)
+    source = rig.scratch.folder("layer")
+    project.write({"tree/tests/private/key": "installed\n", "tree/tests/config": "x\n"}, source)
+    nested = dict.fromkeys(["tree/tests/private", "tree/tests/config"], source)
+    layer = Layer({**rig.layer.parts, **nested})
+
+    folder = CopyFolder(rig.scratch, rig.store.folder)
+    copy = await FreshCopy.make(folder, rig.store, rig.start, layer)
+    await copy.use(rig.start)
+    await run_in(folder, f"rm -r tests; ln -s {project.home} tests")
+    captured = await capture_dependencies(copy, rig.scratch, everything=False)
+    assert captured.parts.keys() == rig.layer.parts.keys()
+    with pytest.raises(RunError, match="link"):
+        copy.give_up(["tree/tests/private"], rig.scratch.folder("layer"))
+    assert (project.home / "private/key").read_text() == "canary\n"
+
+    config = (rig.folder.path / "git/config").read_text()
+    await run_in(rig.folder, "rm -r tests; ln -s ../git tests")
+    await rig.workspace.take(layer)
+    assert (rig.folder.path / "git/config").read_text() == config
+
+
+async def test_a_look_for_rewritten_files_that_fails_is_not_nothing_found(rig):
+    folder = CopyFolder(rig.scratch, rig.store.folder)
+    copy = await FreshCopy.make(folder, rig.store, rig.start, rig.layer)
+    await copy.use(rig.start)
+    await run_in(folder, "echo fixed >calc.py; chmod 0 .")
+    run = await with_rewritten_files(CheckRun("check", rig.start.tree, 0, 1, ""), copy)
+    assert run.rewrote is None

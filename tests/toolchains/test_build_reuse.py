@@ -1,0 +1,25 @@
+"""Repeats and mutants start from compiled code, and never get a stale result from it."""
+
+from pathlib import Path
+
+from tests.toolchains import samples
+from tests.toolchains.rig import project_for
+
+OLD = "pub fn add(a: i32, b: i32) -> i32 {\n    let mut sum = a;\n    sum += zero::V;\n    sum\n}\n"
+# Its one mutant, without the added line, is the base's file again, which git need not write.
+NEW = OLD.replace("    sum\n", "    sum += b;\n    sum\n")
+
+
+def test_cargo_compiles_a_dependency_once_for_each_tree_and_still_sees_a_mutant(registry, tmp_path):
+    sample = samples.cargo(registry)
+    project = project_for(sample, tmp_path, registry)
+    project.commit({"src/lib.rs": OLD})
+    project.propose(sample.fix | {"src/lib.rs": NEW})
+    check = f"test ! -e target/tmp/left && mkdir -p target/tmp/left && {sample.check}"
+    record = project.check(checks=[check]).expect("passed").record
+    assert record["proven"]
+    logs = [log.read_text() for log in Path(record["folder"]).glob("logs/*")]
+    trees = [log.split("\n")[1] for log in logs if "Compiling zero" in log]
+    assert len(logs) > len(trees) == len(set(trees))
+    (mutant,) = (log for log in logs if "broken" in log.split("\n")[1])
+    assert ("Compiling zero" in mutant, "FAILED" in mutant) == (False, True)
