@@ -33,7 +33,7 @@ NEW_TEST = """    def test_units_add_up(self):
 
 
 def script(repo):
-    """Round one fixes the bug but breaks an old test. Round two mends that."""
+    """Round one fixes the bug but breaks an old test. Round two fixes that."""
     source, tests = str(repo / "durations.py"), str(repo / "tests/test_durations.py")
     return [
         Tool("Read", file_path=source),

@@ -2,7 +2,7 @@
 
 
 class RunError(Exception):
-    """Ends a run as `error`. The message is one sentence that names the cause and the cure."""
+    """Ends a run as `error`. The message is one sentence that names the cause and what to do."""
 
 
 class JudgeDownError(Exception):

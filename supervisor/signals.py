@@ -8,6 +8,8 @@ import trio
 
 
 class Interrupt:
+    """A request to stop, made by a signal, that any task can wait for."""
+
     def __init__(self) -> None:
         self.name: str | None = None  # The first signal's name, once one has come.
         self._event = trio.Event()

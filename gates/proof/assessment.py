@@ -156,7 +156,7 @@ def _obstacle(check: Observed, proof: Proof) -> str:
         return f"the failure of {listing(names)} on the old code, or its pass, did not repeat."
     if proving_tests.may_prove_by_exit_code(check, plan, proof.green_checks):
         return f"the result of {command} did not repeat, so it is flaky."
-    if not plan.tests or old.green or proving_tests.is_lint(check):
+    if not plan.tests or proving_tests.is_lint(check):
         return ""
     if old.needs:
         return (
@@ -166,7 +166,8 @@ def _obstacle(check: Observed, proof: Proof) -> str:
         return f"{command} could not be run on the old code."
     changed = proving_tests.changed_by(check, plan)
     if changed and not any(check.results(test, plan.old_code) for test in changed):
-        return f"on the old code {command} stops before it reaches the changed tests."
+        how = "does not run" if old.green else "stops before it reaches"
+        return f"on the old code {command} {how} the changed tests."
     return ""
 
 

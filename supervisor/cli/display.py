@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class PlainLines:
+    """Progress as one line for each event, for a log or a pipe."""
+
     def __init__(self) -> None:
         self._began = time.monotonic()
         self._usd = 0.0

@@ -13,6 +13,8 @@ from supervisor.settings import Settings
 
 
 class Judge(Protocol):
+    """A model that answers the gate's questions with probabilities."""
+
     model: str | None  # The version that answered last.
     calibrated: bool
 

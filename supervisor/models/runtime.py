@@ -29,6 +29,8 @@ for package in claude_agent_sdk, agents:
 
 @dataclass(frozen=True)
 class Runtime:
+    """The mounts, variables and command that start a worker in its jail."""
+
     mounts: tuple[Mount, ...]
     env: dict[str, str]
     argv: tuple[str, ...]  # Takes the role and the control socket.

@@ -232,6 +232,13 @@ def test_a_package_that_never_loads_is_not_left_out_if_the_change_edits_it():
     assert "cannot load `.` on the base either" in why(found)
 
 
+def test_a_test_that_the_old_harness_never_runs_costs_the_fixer_no_round():
+    behind_a_new_feature = Check({"test_old": old(), "test_add": ARRIVES | {"old": "-"}})
+    found = assessed(behind_a_new_feature, demand=Demand.TEST)
+    assert outcome(found) == "escalated"
+    assert "does not run the changed tests" in why(found)
+
+
 def test_a_red_test_may_be_moved():
     tests = {"test_old": old() | {"*": "F"} | GONE, **PROVING}
     tests["test_old[moved]"] = {"*": "F", "place": "tests/test_moved.py"} | ARRIVES
