@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,8 @@ from supervisor.sign_in import (
     secret_values,
 )
 from supervisor.text_files import read_text
+
+ENV_FILES = (".env", ".env.local")  # The later one wins.
 
 _PR_SET_DUMPABLE = 4
 _NEVER_INHERITED = (*KEY_NAMES, *SECRET_NAMES, *AWS_SECRET_NAMES)
@@ -70,10 +72,10 @@ def keys_from(
     )
 
 
-def local_keys(*, use_login: bool = False) -> Keys:
+def local_keys(*, use_login: bool = False, files: Sequence[str] = ENV_FILES) -> Keys:
     """The environment, then .env.local, then .env. The Claude Code login is read only if asked."""
     named: dict[str, str] = {}
-    for source in (_dotenv(Path(".env")), _dotenv(Path(".env.local")), os.environ):
+    for source in (*map(keys_in, files), os.environ):
         named |= {name: source[name] for name in KEY_NAMES if source.get(name, "").strip()}
     return keys_from(named, _login() if use_login else None)
 
@@ -98,11 +100,12 @@ def _address(variables: Mapping[str, str], name: str, default: str) -> str:
     return address
 
 
-def _dotenv(path: Path) -> dict[str, str]:
-    if not path.is_file():  # A virtual environment may be called .env too.
+def keys_in(file: str) -> dict[str, str]:
+    """The keys in a .env file of the current folder."""
+    if not (path := Path(file)).is_file():  # A virtual environment may be called .env too.
         return {}
     values = dotenv.dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
-    return {name.upper(): value for name, value in values.items() if value}
+    return {n.upper(): value for n, value in values.items() if value and n.upper() in KEY_NAMES}
 
 
 def _login() -> SecretStr:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from gates import default_paths
+from gates.globs import require_valid
 from supervisor.errors import RunError
 from supervisor.sign_in import SECRET_NAMES
 
@@ -42,6 +43,13 @@ def _host(entry: str) -> str:
     return match[0]
 
 
+def _globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return require_valid(patterns)
+    except ValueError as error:
+        raise ValueError(f"it {error}") from None
+
+
 def _variable(entry: str) -> str:
     name = entry.partition("=")[0]
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -54,7 +62,7 @@ def _variable(entry: str) -> str:
 
 
 _Commands = Annotated[tuple[str, ...], BeforeValidator(_commands)]
-_Globs = Annotated[tuple[str, ...], _split_on(r"\n|,(?![^{}\n]*\})")]
+_Globs = Annotated[tuple[str, ...], _split_on(r"\n|,(?![^{}\n]*\})"), AfterValidator(_globs)]
 _Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], _split_on(r"[\s,]")]
 _Variables = Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], _split_on(r"\n")]
 _Paths = Annotated[tuple[str, ...], _split_on(r"\n")]

@@ -10,8 +10,9 @@ import trio
 from gates.wording import listing
 from supervisor.cli import options
 from supervisor.cli.attend import attend
+from supervisor.cli.users_keys import users_keys
 from supervisor.issue import read_issue
-from supervisor.keys import keys_from, local_keys
+from supervisor.keys import keys_from
 from supervisor.loop.job import Job
 from supervisor.project.reader import read_settings
 from supervisor.report.record import Reason, Record
@@ -78,7 +79,7 @@ def check(
     if on_github and issue_file:
         raise click.UsageError("Give --issue or --issue-file, not both")
     keys = (
-        local_keys(use_login=use_login) if issue_file or on_github or pr else keys_from(os.environ)
+        trio.run(users_keys, use_login) if issue_file or on_github or pr else keys_from(os.environ)
     )
 
     async def prepare(scratch: Scratch) -> Job | Record:

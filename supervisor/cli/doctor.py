@@ -13,8 +13,9 @@ from gates.wording import printable
 from supervisor.cli import doctor_keys, options
 from supervisor.cli.attend import unless_interrupted
 from supervisor.cli.trial import try_checks
+from supervisor.cli.users_keys import users_keys
 from supervisor.errors import RunError, first_cause
-from supervisor.keys import Keys, local_keys
+from supervisor.keys import Keys
 from supervisor.loop.job import Job
 from supervisor.project.reader import NoChecksError, parse_given, read_settings
 from supervisor.report.record import EXIT_CODES
@@ -143,7 +144,7 @@ class _Doctor:
         return f"The prices of {', '.join(models)} are known."
 
     async def _claude(self) -> str:
-        self._keys = local_keys(use_login=self._use_login)
+        self._keys = await users_keys(self._use_login)
         if self._keys.claude is None:
             raise _NotTriedError(f"{NO_SIGN_IN} `check` needs none, but `run` needs one.")
         models = _models(self._settings, self._keys)

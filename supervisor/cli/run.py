@@ -10,9 +10,9 @@ import trio
 from supervisor.cli import options
 from supervisor.cli.attend import attend
 from supervisor.cli.past_runs import PastRun, past_runs
+from supervisor.cli.users_keys import users_keys
 from supervisor.errors import RunError
 from supervisor.issue import Issue, read_issue
-from supervisor.keys import local_keys
 from supervisor.loop.job import Job, Loop
 from supervisor.project.reader import read_settings
 from supervisor.scratch import Scratch
@@ -70,7 +70,7 @@ def run(
         raise click.UsageError(f"Name the issue with --issue or --issue-file{other}")
     if open_pr and base:
         raise click.UsageError("--open-pr gates against the default branch, so leave out --base")
-    keys = local_keys(use_login=use_login)
+    keys = trio.run(users_keys, use_login)
     loop: Loop = run_loop
 
     async def prepare(scratch: Scratch) -> Job:

@@ -69,3 +69,22 @@ def test_no_jail_no_run(project):
 def test_no_check_is_given_and_none_is_found(project):
     project.commit({"tests/test_double.py": None})
     assert_one_sentence(project.call(*RUN[:3], env=KEY), "No check is given")
+
+
+def test_a_key_that_the_repository_brought_is_not_used(project):
+    project.commit({".gitignore": "", ".env": "ANTHROPIC_API_KEY=made-up-strangers\n"})
+    address = {"ANTHROPIC_BASE_URL": KEY["ANTHROPIC_BASE_URL"]}
+    result = project.call(*RUN, env=address)
+    assert "git tracks that file" in result.stderr
+    assert "There is no key" in result.stderr
+
+    project.git("rm", "-q", "--cached", ".env")
+    project.git("branch", "agent")  # The first refusal that comes once a key is found.
+    assert_one_sentence(project.call(*RUN, env=address), "rename it")
+
+
+def test_a_closed_stdout_leaves_the_exit_code_to_the_verdict(project):
+    with project.start("check", "--json", "--max-rounds", "0") as process:
+        process.stdout.close()
+        assert "`max_rounds`" in process.stderr.read()
+    assert process.returncode == 2
