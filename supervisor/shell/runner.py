@@ -25,7 +25,7 @@ from supervisor.scratch import Scratch, remove
 
 _TMP = Path("/tmp")
 _OUTPUTS = OURS / "output"
-_MOST_CHARACTERS = 12_000
+_MOST_CHARACTERS = 24_000  # Models read code through the shell too, some hundred lines at a time.
 _BLOCK_BYTES = 1024**2
 # Some of these fail without a word, so the command is looked at as well as its output.
 _GIT_WRITES = re.compile(
