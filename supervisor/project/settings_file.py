@@ -88,8 +88,10 @@ def _about_unknown(name: str, entry: Any) -> str:
 def _value(name: str, entry: Any) -> Any:
     # Flags are all text, so the model takes much that TOML can tell apart, such as true for 1.
     kind = Settings.model_fields[name].annotation
+    parts = entry if isinstance(entry, list) else [entry]
+    if any("\0" in part for part in parts if isinstance(part, str)):  # No flag can hold one.
+        raise RunError(f"`{name}` in {NAME} is not valid: take the NUL character out of it.")
     if get_origin(kind) is tuple:
-        parts = entry if isinstance(entry, list) else [entry]
         if not all(isinstance(part, str) for part in parts):
             example = "NAME=value" if name == "env" else "…"
             raise RunError(f'`{name}` in {NAME} is not valid: write {name} = ["{example}"].')

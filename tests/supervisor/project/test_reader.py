@@ -135,6 +135,7 @@ def test_the_file_may_lower_a_cap():
         ("max_rounds = true", "true or false"),
         ("max_rounds = 0", "`max_rounds` in .agent-gate.toml is not valid"),
         ('test_paths = ["t{1..2000}"]', "`test_paths` .* over 1,000 patterns"),
+        ('setup = ["a\\u0000b"]', "NUL"),
         ("checks = 1", "write checks = "),
         ('env = {A = "1"}', "NAME=value"),
         ('checks =\u00a0"a"', "no-break space"),
