@@ -20,13 +20,14 @@ from gates.results import NamedResult
 from gates.wording import code, listing
 
 _MOST_EDITS_SHOWN = 5
+_NOT_HELD = "The old tests do not hold: the change"
 _FATES = {
-    "new expectation": "gives a new expectation to",
-    "broken": "breaks",
-    "repaired": "edits what checks the code, and not the code, to turn green the red",
-    "flaky": "may break the flaky",
-    "skipped": "skips",
-    "removed": "removes",
+    "new expectation": f"{_NOT_HELD} gives a new expectation to",
+    "broken": f"{_NOT_HELD} breaks",
+    "flaky": f"{_NOT_HELD} may break the flaky",
+    "skipped": f"{_NOT_HELD} skips",
+    "removed": f"{_NOT_HELD} removes",
+    "repaired": "A test that was red on the base turns green only with the edits to the tests:",
 }
 
 
@@ -207,11 +208,9 @@ def _sees_the_sources(check: Observed) -> bool:
 
 
 def _to_old_tests(proof: Proof, broken: Sequence[ChangedTest]) -> Iterator[Objection]:
-    for fate, verb in _FATES.items():
+    for fate, opening in _FATES.items():
         if tests := [test for test in broken if test.fate == fate]:
-            text = (
-                f"The old tests do not hold: the change {verb} {listing([t.name for t in tests])}."
-            )
+            text = f"{opening} {listing([test.name for test in tests])}."
             shown = (f"{t.name}\n{t.message}\n{t.edit}" for t in tests[:_MOST_EDITS_SHOWN])
             yield escalation("old tests", text, "\n".join(shown))
     named = {test.name for test in broken}

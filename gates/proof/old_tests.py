@@ -115,7 +115,7 @@ def _fate(
         if result and result.outcome == "failed":
             if len({each.outcome for each in check.results(test, tree)}) > 1:
                 return "flaky", result.message
-            if test.outcome == "failed" and not edit:
+            if test.outcome == "failed":
                 return "repaired", result.message
             if test.name in run.tests or edit:
                 return "new expectation" if edit else "broken", result.message

@@ -145,7 +145,7 @@ def test_a_new_test_that_the_old_code_stopped_short_of_is_run_by_itself():
         (old(change="FPP"), "escalated", "flaky"),
         (old(change="FFP"), "escalated", "flaky"),
         (old(change="F", alone="P"), "failed", "test_old"),
-        (old(base="F", old_tests="F", old="P"), "escalated", "turn green"),
+        (old(base="F", old_tests="F", old="P"), "escalated", "turns green"),
         (old(base="F", change="F", message_on_change="3 != 2"), "escalated", "another way"),
         (old(change="S", old_tests="S"), "escalated", "skips `test_old`"),
         (old(change="-"), "escalated", "removes `test_old`"),
