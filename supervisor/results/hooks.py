@@ -12,7 +12,8 @@ from gates.languages.launch import Hooking, prepend
 from supervisor.jails.places import OURS
 
 RESULTS = OURS / "results"
-HOOKS = RESULTS / "hooks"
+# By this name, Node's coverage passes over the hooks, which would else lower a project's total.
+HOOKS = RESULTS / "node_modules"
 
 _SOURCES = Path(gates.languages.__file__).parent
 # Runs a hook on the supervisor's own Python, which every jail has.

@@ -6,7 +6,8 @@ This runs inside jails, on the project's own Python, which may be as old as 3.6.
 import json
 import os
 
-HOOKS = os.path.dirname(os.path.abspath(__file__))
+# In a project's Python this has no __file__, and its loader has set HOOKS.
+HOOKS = globals().get("HOOKS") or os.path.dirname(os.path.abspath(__file__))
 # Set while a runner runs its tests. A runner that finds it set was started by one of those tests.
 IN_A_TEST = "AGENT_GATE_IN_A_TEST"
 LONGEST_TEXT = 4000

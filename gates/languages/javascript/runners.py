@@ -19,6 +19,8 @@ _VALUES = re.compile(r"(?m)^(?:Expected|Received)\b")
 
 
 def hooking(launch: Launch) -> Hooking:
+    if re.search(r"--(experimental-)?permission\b", launch.scripts):
+        return Hooking()  # Node would refuse to read the hook, and so to start.
     lines = [prepend("NODE_OPTIONS", f"--require={launch.hooks}/agent_gate_node.cjs")]
     if "NODE_OPTIONS" not in launch.scripts:
         return Hooking(tuple(lines))

@@ -107,6 +107,9 @@ def test_subtests_hooks_and_a_test_that_ends_the_process(tmp_path):
     }, rig.output
     assert results.named()["a.test.mjs > outer"].message == "RangeError: too far"
     assert results.named()["b.test.js > exits"].message == NEVER_ENDED
+    rig.run("node --test --experimental-test-coverage c.test.js")
+    assert "coverage report" in rig.output
+    assert "agent_gate" not in rig.output
     rest = rig.run("node a.test.mjs", without=red(results))
     assert rig.ran.green, rig.output
     assert list(rest.named("passed")) == ["a.test.mjs > outer > good"]

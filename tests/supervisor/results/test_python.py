@@ -34,7 +34,7 @@ def test_inner(tmp_path):
 def test_its_own_sitecustomize_ran(): assert sys.customised
 """
 UNITTEST = """
-import os, unittest
+import inspect, os, unittest
 import calc
 
 class Calc(unittest.TestCase):
@@ -48,6 +48,8 @@ class Calc(unittest.TestCase):
     def test_skipped(self): pass
     def test_inner(self):
         unittest.TextTestRunner().run(unittest.FunctionTestCase(lambda: 1 / 0))
+        # Coverage tools measure each frame that has a file.
+        self.assertFalse([f for f in inspect.stack() if f.filename.startswith("/run/agent-gate")])
         self.assertNotIn("agent-gate", os.environ.get("PYTHONPATH", ""))
 class Fixture(unittest.TestCase):
     @classmethod

@@ -24,7 +24,10 @@ _ERROR = re.compile(r"\S+\.go:\d+(:\d+)?: ")
 def main():
     words = sys.argv[1:]
     start = 2 if words[:1] == ["-C"] else 0
-    if words[start : start + 1] != ["test"]:
+    # Go finds its own way to run a program for another system, such as WebAssembly.
+    is_native = os.environ.get("GOOS", "linux") in ("", "linux")
+    has_own_exec = "-exec" in os.environ.get("GOFLAGS", "")
+    if words[start : start + 1] != ["test"] or has_own_exec or not is_native:
         os.execvp("go", ["go", *words])
     go, (flags, packages, rest) = ["go", *words[:start]], _split(words[start + 1 :])
     ours = [f"-exec={events.HOOKS}/run-python agent_gate_go_test"]

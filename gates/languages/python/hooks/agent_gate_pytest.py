@@ -105,9 +105,10 @@ def _plugin():
             place = events.place_of(_path(collector)) or ""
             if events.ONLY and isinstance(collector, pytest.File) and self.is_unwanted(place):
                 collector.collect = list
-            report = (yield).get_result()
-            if not report.failed:
+            outcome = yield
+            if outcome.excinfo or not outcome.get_result().failed:
                 return
+            report = outcome.get_result()
             if place in events.WITHOUT_PLACES:
                 report.outcome, report.longrepr = "skipped", (place, 0, _LEFT_OUT)
             else:

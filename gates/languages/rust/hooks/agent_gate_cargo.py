@@ -20,7 +20,9 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 def main():
     words = sys.argv[1:]
     end = words.index("--") if "--" in words else len(words)
-    subcommand = next((word for word in words[:end] if not word.startswith(("-", "+"))), "")
+    pairs = zip(["", *words], words[:end], strict=False)
+    plain = (word for before, word in pairs if before not in ("--color", "--config", "-C", "-Z"))
+    subcommand = next((word for word in plain if not word.startswith(("-", "+"))), "")
     if subcommand not in ("test", "t"):
         os.execvp("cargo", ["cargo", *words])
     if not _has_its_own_runner():
