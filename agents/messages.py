@@ -14,6 +14,7 @@ MAX_OUTPUT_TOKENS: dict[Role, int] = {"fixer": 16_000, "reviewer": 16_000, "judg
 # The model calls that one round, one review or one question may take.
 MAX_TURNS: dict[Role, int] = {"fixer": 100, "reviewer": 25, "judge": 3}
 SHELL_SECONDS = 120  # For a command that is not a check, unless the model asks for more.
+SHELL_CHARACTERS = 24_000  # Of a command's output. Models read code through the shell too.
 
 _HEADER_BYTES = 4
 _ORDER_BYTES = 256 * 1024**2

@@ -74,6 +74,7 @@ def options_for(role: Role, model: str, tools: Tools) -> ClaudeAgentOptions:
         options.effort = "medium" if takes_effort else None
     else:
         options.tools = []
+        options.env["CLAUDE_CODE_DISABLE_ENVIRONMENT_INFO"] = "1"  # It has no use for a machine.
         options.output_format = _output_format(JudgeOutput)
         options.thinking = {"type": "disabled"}
         # The newest models always think, and that comes out of the judge's short reply.

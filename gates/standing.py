@@ -31,7 +31,7 @@ def proof_so_far(assessment: Assessment) -> list[str]:
     lines += _first(
         [
             f"No new test notices when {code(f'{each.path}:{each.line}')} is broken: "
-            f"{code(each.statement)} ({each.how})."
+            f"{code(each.statement)} ({each.how}). Unchanged tests were not tried."
             for each in assessment.mutation.survivors
         ]
     )

@@ -16,6 +16,21 @@ from supervisor.settings import Settings
 from supervisor.threads import in_thread
 
 
+class BaseNews:
+    """Says once what is red on the base, as soon as the checks have finished there."""
+
+    def __init__(self, session: Session) -> None:
+        self._baseline = session.baseline
+        self.is_told = False
+
+    def __call__(self) -> list[str]:
+        if self.is_told or (runs := self._baseline.if_ready()) is None:
+            return []
+        self.is_told = True
+        red = standing.red_on_base(runs)
+        return [*red, "That may stay red, unless the issue is about it."] if red else []
+
+
 async def map_of(session: Session) -> str:
     """Of the commit that the fixer starts from."""
     names = await session.store.git("ls-tree", "-rz", "--name-only", session.head.tree)
@@ -24,12 +39,12 @@ async def map_of(session: Session) -> str:
 
 
 async def fixer_task(
-    job: Job, session: Session, intake: Mapping[str, Answer], repository: str
+    job: Job, session: Session, intake: Mapping[str, Answer], repository: str, news: BaseNews
 ) -> FixerTask:
     assert job.issue is not None
     dependencies = await session.scheduler.dependencies_so_far()
     notes = [
-        *_about_the_work(job, session),
+        *_about_the_work(job, session, news),
         *_about_the_shell(job.settings, is_built=dependencies.rebuild.always),
         *_about_paths(job.settings),
     ]
@@ -45,22 +60,18 @@ async def fixer_task(
     )
 
 
-def _about_the_work(job: Job, session: Session) -> Iterator[str]:
+def _about_the_work(job: Job, session: Session, news: BaseNews) -> Iterator[str]:
     if job.issue and job.issue.number:
         yield f"This is issue #{job.issue.number}."
-    yield from about_the_base(session)
+    yield from news()
+    if not news.is_told:
+        yield "The checks are still running on the base. You will hear if any is red there."
     if session.head != session.base:
         yield (
             f"Earlier work on this issue is committed: see `git diff {session.base.commit[:12]}`. "
             "Build on it. It is gated together with yours."
         )
     yield from (f"The gate objected to that work: {text}" for text in job.earlier_objections)
-
-
-def about_the_base(session: Session) -> list[str]:
-    """Nothing, if the checks are green on the base or have not finished there yet."""
-    red = standing.red_on_base(session.baseline.if_ready() or ())
-    return [*red, "What is red on the base may stay so, unless the issue is about it."] * bool(red)
 
 
 def _about_the_shell(settings: Settings, *, is_built: bool) -> Iterator[str]:

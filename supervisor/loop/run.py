@@ -16,7 +16,7 @@ from supervisor.loop.branch_writer import BranchWriter
 from supervisor.loop.gate import Gate
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
-from supervisor.loop.orientation import fixer_task, map_of
+from supervisor.loop.orientation import BaseNews, fixer_task, map_of
 from supervisor.loop.reviewers import open_reviewers
 from supervisor.loop.session import Session, make_run_folders, open_session
 from supervisor.loop.shell import FixersShell
@@ -72,12 +72,13 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         once_the_jails_have_ended.push_async_callback(_keep_unfinished_round, writer, journal)
         once_the_jails_have_ended.callback(scratch.release_room)
         gate = Gate(settings, session, folders, reviewers, journal)
-        task = await fixer_task(job, session, intake, await repository_map.get())
+        news = BaseNews(session)
+        task = await fixer_task(job, session, intake, await repository_map.get(), news)
         network = session.commands.machine.networks.for_the_fixer
         runner = ShellRunner(session.commands, network, scratch, journal.masker)
         shell = FixersShell(runner, session, gate, writer, workspace, demand_of(intake), journal)
         session.background.start_soon(shell.take_dependencies)
-        fixer = Fixer(worker, settings.fixer_model, shell)
+        fixer = Fixer(worker, settings.fixer_model, shell, news)
         await _rounds(settings.max_rounds, task, intake, fixer, writer, gate, journal)
 
 

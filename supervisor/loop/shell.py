@@ -13,7 +13,6 @@ from gates.proof.red_checks import described
 from supervisor.loop.branch_writer import BranchWriter
 from supervisor.loop.gate import Gate
 from supervisor.loop.journal import Journal
-from supervisor.loop.orientation import about_the_base
 from supervisor.loop.session import Session
 from supervisor.shell.check_call import CheckCall, as_check_call
 from supervisor.shell.copies import OldCode
@@ -21,7 +20,7 @@ from supervisor.shell.runner import ShellRunner, with_remarks
 from supervisor.trees.store import Revision
 from supervisor.trees.workspace import Workspace
 
-_GREEN_CHARACTERS = 600
+_GREEN_CHARACTERS = 2000
 _RED_CHARACTERS = 8000
 # The gate reuses whatever has run by then, so the wait is lost only if the fixer edits again.
 _PROOF_SECONDS = 30
@@ -49,17 +48,14 @@ class FixersShell:
         self._runner = runner
         self._old_code = OldCode(session.store, runner)
         self._journal = journal
-        self._knows_the_base = session.baseline.if_ready() is not None
         self._proof_told_for: Revision | None = None
 
     async def __call__(self, call: ShellCall) -> str:
         self._journal.activity(f"$ {call.command}")
         check = as_check_call(call.command, self._gate.checks, self._workspace.root)
         if call.on_old_code:
-            text = await self._on_old_code(call)
-        else:
-            text = await (self._check(check, call.timeout) if check else self._command(call))
-        return with_remarks(text, self._news())
+            return await self._on_old_code(call)
+        return await (self._check(check, call.timeout) if check else self._command(call))
 
     async def take_dependencies(self) -> None:
         """Give the workspace what has been installed so far."""
@@ -117,13 +113,6 @@ class FixersShell:
             self._proof_told_for = revision
             return ["\n".join(["The gate's proof so far:", *standing.proof_so_far(assessment)])]
         return ["The gate's proof is still running. You need not wait for it."]
-
-    def _news(self) -> list[str]:
-        """What is red on the base, if that was not known when the fixer began."""
-        if self._knows_the_base or self._session.baseline.if_ready() is None:
-            return []
-        self._knows_the_base = True
-        return about_the_base(self._session)
 
 
 def _ending(run: CheckRun) -> list[str]:

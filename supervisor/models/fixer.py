@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from agents.messages import Begin, FixerOutcome, FixerOutput, FixerTask, Revise, SumUp
 from supervisor.errors import RunError
 from supervisor.models.allowance import last_turn_notice, spare_money
-from supervisor.models.worker import Result, Shell, Worker
+from supervisor.models.worker import News, Result, Shell, Worker
 
 _NOTE_BYTES = 2000  # About what the gate's note adds to the conversation.
 
@@ -26,10 +26,11 @@ class FixerTurn:
 class Fixer:
     """Gives the task, and then each of the gate's notes, to a model that edits the workspace."""
 
-    def __init__(self, worker: Worker, model: str, shell: Shell) -> None:
+    def __init__(self, worker: Worker, model: str, shell: Shell, news: News = list) -> None:
         self._worker = worker
         self._model = model
         self._shell = shell
+        self._news = news
         self._out_of_budget = False
         worker.warm(model)
 
@@ -45,7 +46,7 @@ class Fixer:
         return await self._turn(Revise(model=self._model, note=note))
 
     async def _turn(self, prompt: Begin | Revise) -> FixerTurn:
-        result = await self._worker.turn(prompt, self._shell)
+        result = await self._worker.turn(prompt, self._shell, self._news)
         if result.lacks_last_turn and self._worker.broker.context_tokens:
             result = await self._last_turn(result)
         if result.stop == "error":

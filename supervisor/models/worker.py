@@ -31,6 +31,7 @@ from supervisor.errors import RunError
 from supervisor.models.allowance import Allowance
 
 Shell = Callable[[ShellCall], Awaitable[str]]
+News = Callable[[], list[str]]  # Sentences for the model's next turn, if any have come up.
 OnStep = Callable[[Role, Step], None]
 
 # How long a worker may go with no model call, no shell command and no answer.
@@ -75,7 +76,7 @@ class Worker:
         self.wanted.set()
         self._orders.send_nowait(Warm(model=model))
 
-    async def turn(self, prompt: Prompt, shell: Shell | None = None) -> Result:
+    async def turn(self, prompt: Prompt, shell: Shell | None = None, news: News = list) -> Result:
         """Raises the broker's RunError if Claude is down or refuses the key."""
         self.wanted.set()
         async with self._one_turn:
@@ -85,7 +86,7 @@ class Worker:
                     allowance.allow_only_a_last_turn("budget")
                 self._orders.send_nowait(prompt)
                 try:
-                    end = await self._turn_end(shell, allowance)
+                    end = await self._turn_end(shell, allowance, news)
                 except BaseException:
                     self.lost("its last turn was cut short")  # Its answer would go to the next.
                     raise
@@ -140,7 +141,9 @@ class Worker:
             async for order in self._unsent:
                 await channel.send(order)
 
-    async def _turn_end(self, shell: Shell | None, allowance: Allowance) -> TurnEnd | None:
+    async def _turn_end(
+        self, shell: Shell | None, allowance: Allowance, news: News
+    ) -> TurnEnd | None:
         for _ in range(_MOST_REPORTS):
             match report := await self._next_report():
                 case None | TurnEnd():
@@ -148,7 +151,7 @@ class Worker:
                 case Step():
                     self._on_step(self._role, report)
                 case NextTurn() if shell:
-                    self._allow(report, allowance)
+                    self._allow(report, allowance, news)
                 case ShellCall() if shell:
                     self._orders.send_nowait(await self._run(report, shell))
                 case _:
@@ -157,10 +160,11 @@ class Worker:
         self.lost("it sent too many messages")
         return None
 
-    def _allow(self, turn: NextTurn, allowance: Allowance) -> None:
-        if text := allowance.next_turn(turn.result_bytes):
+    def _allow(self, turn: NextTurn, allowance: Allowance, news: News) -> None:
+        warning = allowance.next_turn(turn.result_bytes)
+        if text := "" if warning is None else "\n".join([*news(), warning]).strip():
             self._on_step(self._role, Step(what="prompt", text=text))
-        self._orders.send_nowait(Response(number=turn.number, text=text or "", stop=text is None))
+        self._orders.send_nowait(Response(number=turn.number, text=text, stop=warning is None))
 
     async def _run(self, call: ShellCall, shell: Shell) -> Response:
         if "\0" in call.command:

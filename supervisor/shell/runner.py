@@ -9,7 +9,7 @@ from pathlib import Path
 import trio
 
 import sandbox
-from agents.messages import SHELL_SECONDS, ShellCall
+from agents.messages import SHELL_CHARACTERS, SHELL_SECONDS, ShellCall
 from gates.evidence import CheckRun
 from gates.secrets import Masker
 from gates.wording import listing
@@ -25,7 +25,6 @@ from supervisor.scratch import Scratch, remove
 
 _TMP = Path("/tmp")
 _OUTPUTS = OURS / "output"
-_MOST_CHARACTERS = 24_000  # Models read code through the shell too, some hundred lines at a time.
 _BLOCK_BYTES = 1024**2
 # Some of these fail without a word, so the command is looked at as well as its output.
 _GIT_WRITES = re.compile(
@@ -64,7 +63,7 @@ class ShellRunner:
         """`label` says in the log what the command ran on."""
         seconds = min(call.timeout or SHELL_SECONDS, self._most_seconds)
         result = await self._execute(call.command, tree_mounts, label, seconds)
-        text = result.output.excerpt(_MOST_CHARACTERS)
+        text = result.output.excerpt(SHELL_CHARACTERS)
         remarks = []
         if text != result.output.tail:
             _, path = await self._publish(result.log, call.command)
@@ -92,7 +91,7 @@ class ShellRunner:
         _, path = await self._publish(run.log, run.failed_setup or run.command)
         command = f"<{shlex.quote(str(path))} {filters}"
         result = await self._execute(command, tree_mounts, "a check's output", SHELL_SECONDS)
-        return result.output.excerpt(_MOST_CHARACTERS)
+        return result.output.excerpt(SHELL_CHARACTERS)
 
     async def set_up(
         self, steps: Sequence[str], tree_mounts: tuple[Mount, ...], target: CheckTarget

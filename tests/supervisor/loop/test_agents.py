@@ -67,7 +67,7 @@ def test_the_fixer_starts_oriented(fixers_run):
     assert "tests/: test_double.py test_red.py" in prompt
     assert "offline" in prompt
     assert "**" not in prompt
-    heard = "\n".join([prompt, *said.values()])
+    heard = json.dumps(result.api.requests_of("fixer")[-1].body)
     assert len(re.findall(r"is red on the base, where these fail: `test_red\.", heard)) == 1
     assert not any("node_modules" in said[step] for step in ("status", "glob", "grep"))
 

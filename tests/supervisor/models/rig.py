@@ -46,10 +46,10 @@ class Rig:
     totals: list
 
     @contextlib.asynccontextmanager
-    async def fixer(self, shell=echo, mounts=None, cwd=REPO):
+    async def fixer(self, shell=echo, mounts=None, cwd=REPO, news=list):
         tree = sandbox.Mount(self.tree, REPO, writable=True)
         async with self.claude.fixer_worker(mounts or (tree,), cwd) as worker:
-            yield Fixer(worker, self.settings.fixer_model, shell)
+            yield Fixer(worker, self.settings.fixer_model, shell, news)
 
     def reviewer(self):
         return self.claude.reviewer((sandbox.Mount(self.tree, REPO),), REPO)

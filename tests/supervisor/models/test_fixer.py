@@ -92,6 +92,14 @@ async def test_finish_ends_a_round_with_no_further_call():
     assert ran == "ran rm x"
 
 
+async def test_news_comes_with_the_next_turn_whatever_tool_was_used():
+    news = iter([[], ["A check is red."]])
+    with Anthropic([Tool("Glob", pattern="*")] * 2) as api:
+        async with open_rig(api) as rig, rig.fixer(news=lambda: next(news)) as fixer:
+            await fixer.begin(task())
+    assert ["A check is red." in json.dumps(r.body) for r in api.requests] == [False, False, True]
+
+
 def is_last_turn(request):
     return "this is your last turn" in json.dumps(request.body["messages"][-2:])
 

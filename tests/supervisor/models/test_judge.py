@@ -126,5 +126,6 @@ async def test_claude_judges_without_a_typesafe_key():
                 await judge.ask(STATE, INTAKE)
     assert (judge.model, judge.calibrated) == (HAIKU, False)
     assert [tool["name"] for tool in api.requests[0].body["tools"]] == ["StructuredOutput"]
+    assert "working directory" not in str(api.requests[0].body)
     assert {len(request.body["messages"]) for request in api.requests} == {1}
     assert rig.claude.cost_by_role["judge"] == pytest.approx(api.bill_usd)
