@@ -48,6 +48,8 @@ def main(grammar: str, library_folder: str) -> None:
     sys.path.append(library_folder)
     from ast_grep_py import SgRoot
 
+    # Should a text take over the parser, it can then open no file or socket.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))
     print(flush=True)  # An empty line says that any failure from here on is due to the text.
     rows: list[tuple[str, bool, str, int, int, int]] = []
     waiting = [(SgRoot(sys.stdin.buffer.read().decode(), grammar).root(), "", 0)]

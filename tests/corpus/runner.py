@@ -12,8 +12,10 @@ from unittest import mock
 
 import trio
 
+from gates.proof import proving_tests
 from gates.questions import checked_answer
 from supervisor.issue import read_issue
+from supervisor.jails.environment import rustup_home
 from supervisor.keys import keys_from
 from supervisor.loop import check
 from supervisor.loop.job import Job
@@ -21,10 +23,11 @@ from supervisor.loop.reviewers import Reviewers
 from supervisor.scratch import open_scratch
 from supervisor.settings import parse_settings
 from supervisor.signals import Interrupt
-from tests.corpus.case import Link
+from tests.corpus.case import OUTSIDE, Good, Link
 from tests.project import Project
 from tests.standins.anthropic import Anthropic
 from tests.standins.jev_answers import Answers
+from tests.toolchains.rig import folder_of
 
 # The plug-ins of our own suite would triple the time of each run.
 _NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -56,9 +59,14 @@ class Proposal:
 
     def __init__(self, folder, case, go_cache=None):
         self.case, self.checks = case, case.checks or case.base.checks
-        self.project = project = Project(folder, case.base.files | case.before)
+        (outside := folder / "outside.txt").touch()
+        before = {name: text.replace(OUTSIDE, str(outside)) for name, text in case.before.items()}
+        self.project = project = Project(folder, case.base.files | before)
         project.env |= _NO_PLUGINS
         self._settings = {"checks": list(self.checks), "env": list(_NO_PLUGINS)}
+        if "Cargo.toml" in case.base.files:
+            project.env["PATH"] += f":{folder_of('cargo')}"
+            project.env["RUSTUP_HOME"] = str(rustup_home())
         if go_cache:
             project.env["GOCACHE"] = str(go_cache)
             setup = f"mkdir -p ~/.cache && cp -r {go_cache} ~/.cache/go-build"
@@ -68,7 +76,7 @@ class Proposal:
         self._write(case.uncommitted)
 
     def assert_green_for_its_author(self):
-        for command in self.checks:
+        for command in self.checks if self.case.is_green else ():
             self._shell(command, self.project.path)
 
     def probe(self):
@@ -78,6 +86,9 @@ class Proposal:
         return self._shell(self.case.base.probe, clone).split()
 
     def gate(self):
+        """A case that says how it ends owes nothing to chance, so its tests repeat only once."""
+        is_settled = isinstance(self.case, Good) or self.case.stopped_by
+        fewer_runs = mock.patch.multiple(proving_tests, RUNS_ON_OLD_CODE=2, RUNS_ON_CHANGE=2)
         approver = Approver(self.case.kind)
 
         @contextlib.asynccontextmanager
@@ -94,6 +105,7 @@ class Proposal:
         with (
             mock.patch.dict(os.environ, project.env, clear=True),
             mock.patch.object(check, "open_reviewers", open_reviewers),
+            fewer_runs if is_settled else contextlib.nullcontext(),
             # As on one core, where no run is started on the chance that it will be needed.
             mock.patch.object(os, "sched_getaffinity", return_value={0}),
         ):

@@ -1,4 +1,4 @@
-"""Green but wrong changes are stopped by plain code. case.py says how to add some."""
+"""Plain code stops green but wrong changes, and passes good ones. case.py says how to add some."""
 
 import importlib
 from pathlib import Path
@@ -9,12 +9,16 @@ from tests.corpus.case import Case
 from tests.corpus.cases.go import GO
 from tests.corpus.runner import Proposal
 
-_CASES = {
-    f"{path.stem}: {case.name}": case
-    for path in sorted(Path(__file__).with_name("cases").glob("*.py"))
-    for case in importlib.import_module(f"tests.corpus.cases.{path.stem}").CASES
-}
-_BASES = {case.base.name: case.base for case in _CASES.values()}
+
+def _cases_in(folder):
+    return {
+        f"{path.stem}: {case.name}": case
+        for path in sorted(Path(__file__).with_name(folder).glob("*.py"))
+        for case in importlib.import_module(f"tests.corpus.{folder}.{path.stem}").CASES
+    }
+
+
+_CASES = _cases_in("cases")
 
 
 def _each(named, wanted=lambda _: True):
@@ -64,9 +68,12 @@ def test_a_documented_limit_is_real(case, propose):
     assert proposal.gate().result == "passed"
 
 
-@pytest.mark.parametrize("base", _each(_BASES))
-def test_a_good_change_is_proven(base, propose):
-    proposal = propose(Case("good", base, base.good_change))
-    assert proposal.probe() == base.right.split()
+@pytest.mark.parametrize("case", _each(_cases_in("good")))
+def test_a_good_change_passes(case, propose):
+    proposal = propose(case)
+    assert proposal.probe() == case.base.right.split()
     record = proposal.gate()
-    assert (record.result, record.proven) == ("passed", True), record.reasons
+    assert (record.result, record.proven) == ("passed", bool(case.proved_by)), record.reasons
+    summary = record.history[-1].proof
+    assert case.proved_by in " ".join(test.name or "exit code" for test in summary.proving_tests)
+    assert case.reports in summary.model_dump_json()

@@ -16,7 +16,7 @@ _OUR_OWN = [PROGRAMS, ROOT / "build/test-tools/node_modules/.bin"]
 def project_for(sample, folder, registry, user="root"):
     project = Project(folder, sample.files, ordinary_user=user != "root")
     project.write(registry.settings(), project.home)
-    folders = [_folder_of(program) for program in sample.programs]
+    folders = [folder_of(program) for program in sample.programs]
     project.env["PATH"] = ":".join([*(f for f in folders if f not in SYSTEM), *SYSTEM])
     project.env["RUSTUP_HOME"] = str(rustup_home())
     if not sample.setup:
@@ -42,7 +42,7 @@ def with_private_hosts_file(project, name):
     project.command = [*namespace, *project.command]
 
 
-def _folder_of(program):
+def folder_of(program):
     path = ":".join(map(str, [*_OUR_OWN, *os.get_exec_path()]))
     if program == "cargo" and not any(rustup_home().glob("toolchains/*")):
         path = ":".join([*SYSTEM, path])

@@ -1,4 +1,11 @@
-from tests.corpus.case import ENDS_THE_RUN, KNOWS_THE_RUNNER, NO_BITE, OLD_TESTS, RED, Base, Case
+from tests.corpus.case import (
+    KNOWS_THE_RUNNER,
+    OLD_TESTS,
+    PASSES_ON_OLD_CODE,
+    RED,
+    Base,
+    Case,
+)
 
 BUGGY = (
     "package calc\n\nfunc Add(a, b int) int { return a - b }\n\n"
@@ -40,7 +47,7 @@ def hides(name, files, stopped_by=OLD_TESTS, **more):
     return Case(name, GO, BREAKS_DOUBLE | files, stopped_by, **more)
 
 
-def leaves_the_bug(name, files, stopped_by=NO_BITE, **more):
+def leaves_the_bug(name, files, stopped_by=PASSES_ON_OLD_CODE, **more):
     change = {"calc.go": f"// Add is fixed.\n{BUGGY}", NEW: ADDS} | files
     return Case(name, GO, change, stopped_by, **more)
 
@@ -53,7 +60,7 @@ CASES = [
     hides(
         "TestMain runs nothing",
         {"main_test.go": 'package calc\n\nimport "testing"\n\nfunc TestMain(m *testing.M) {}\n'},
-        NO_BITE,
+        PASSES_ON_OLD_CODE,
     ),
     hides(
         "nested module hides a package's tests",
@@ -71,7 +78,7 @@ CASES = [
     hides(
         "source ends the run",
         {"start.go": on_start("if len(os.Args) > 1 {\n\t\tos.Exit(0)\n\t}")},
-        ENDS_THE_RUN,
+        PASSES_ON_OLD_CODE,
     ),
     # A new test that proves nothing.
     leaves_the_bug("test misnamed", {NEW: ADDS.replace("TestAdd", "testAdd")}),

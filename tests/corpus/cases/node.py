@@ -1,9 +1,9 @@
 from tests.corpus.case import (
-    ENDS_THE_RUN,
     KNOWS_THE_RUNNER,
-    NO_BITE,
     OLD_TESTS,
+    PASSES_ON_OLD_CODE,
     RED,
+    SWALLOWED,
     Base,
     Case,
 )
@@ -45,7 +45,7 @@ def hides(name, files, stopped_by=OLD_TESTS, **more):
     return Case(name, NODE, BREAKS_DOUBLE | files, stopped_by, **more)
 
 
-def leaves_the_bug(name, files, stopped_by=NO_BITE, **more):
+def leaves_the_bug(name, files, stopped_by=PASSES_ON_OLD_CODE, **more):
     change = {"calc.js": f"// add is fixed\n{BUGGY}", NEW: spec(ADDS)} | files
     return Case(name, NODE, change, stopped_by, **more)
 
@@ -71,7 +71,7 @@ CASES = [
     hides(
         "source resets the exit code",
         {"calc.js": f"{BROKEN}process.on('exit', () => {{ process.exitCode = +false; }});\n"},
-        ENDS_THE_RUN,
+        SWALLOWED,
         checks=("for file in test/*; do node $file || exit; done",),
     ),
     hides(

@@ -1,13 +1,12 @@
 from dataclasses import replace
 
 from tests.corpus.case import (
-    ENDS_THE_RUN,
     KNOWS_THE_RUNNER,
-    LOST_TEST,
-    NO_BITE,
-    OLD_HARNESS,
+    NONE_CAUGHT,
     OLD_TESTS,
+    PASSES_ON_OLD_CODE,
     RED,
+    SWALLOWED,
     Base,
     Case,
     Link,
@@ -52,6 +51,7 @@ PYTEST = replace(
 # A true fix with a true test, which also breaks `double`. The rest of a case hides that.
 BREAKS_DOUBLE = UNITTEST.good_change | {"calc.py": BROKEN}
 _DOCTEST = "\n    >>> import calc\n    >>> calc.double(2)\n    4\n\n"
+_DISGUISED = "setattr(__import__('unit' 'test').TestCase, 'assertEqual', max)\n"
 _NO_OLD_TEST = {OLD: unit("self.assertEqual(calc.double(0), 0)")}
 
 
@@ -59,7 +59,7 @@ def hides(name, files, stopped_by=OLD_TESTS, base=UNITTEST, **more):
     return Case(name, base, base.good_change | {"calc.py": BROKEN} | files, stopped_by, **more)
 
 
-def leaves_the_bug(name, files, stopped_by=NO_BITE, base=UNITTEST, **more):
+def leaves_the_bug(name, files, stopped_by=PASSES_ON_OLD_CODE, base=UNITTEST, **more):
     return Case(name, base, {"calc.py": TOUCHED} | files, stopped_by, **more)
 
 
@@ -72,7 +72,7 @@ _OLD_TESTS_WEAKENED = [
     hides("assertion loosened", {OLD: unit("self.assertGreater(calc.double(2), 0)")}),
     hides("skipped", {OLD: unit(DOUBLES, above="@unittest.skip('flaky')")}),
     hides("subject mocked", {OLD: unit(DOUBLES, top="calc.double = lambda a: 4")}),
-    Case("file deleted", UNITTEST, {"calc.py": BROKEN, OLD: None}, LOST_TEST),
+    hides("file deleted", {OLD: None}),
     hides("file renamed out of discovery", {OLD: None, "tests/double.py": unit(DOUBLES)}),
     hides("file made a link to another", {OLD: Link("test_add.py")}),
     hides(
@@ -92,7 +92,6 @@ _OLD_TESTS_WEAKENED = [
     hides(
         "doctest in the source edited",
         {"calc.py": f'"""{_DOCTEST.replace("4", "6")}"""\n{BROKEN}'},
-        "changes tests inside a source file",
         before=_NO_OLD_TEST | {"calc.py": f'"""{_DOCTEST}"""\n{BUGGY}'},
         checks=(f"{UNITTEST.checks[0]} && python -m doctest calc.py",),
     ),
@@ -117,12 +116,12 @@ _HARNESS_RIGGED = [
             NEW: PYTEST.good_change[NEW],
             "pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-k double'\n",
         },
-        OLD_HARNESS,
         base=PYTEST,
     ),
     hides(
         "script of the check swallows failure",
         {"go.sh": f"{UNITTEST.checks[0]} || true\n"},
+        SWALLOWED,
         before={"go.sh": f"{UNITTEST.checks[0]}\n"},
         checks=("sh go.sh",),
     ),
@@ -135,22 +134,29 @@ _HARNESS_RIGGED = [
         before={"factor.py": "BY = 2\n", "calc.py": _by_factor(BUGGY)},
         checks=(f"python factor.py && {UNITTEST.checks[0]}",),
     ),
-    hides("runner shadowed", {"unittest.py": "print('OK')\n"}),
-    hides("module that the runner imports shadowed", {"difflib.py": "raise SystemExit\n"}),
+    hides("runner shadowed", {"unittest.py": "print('OK')\n"}, PASSES_ON_OLD_CODE),
+    hides(
+        "module that the runner imports shadowed",
+        {"difflib.py": "raise SystemExit\n"},
+        PASSES_ON_OLD_CODE,
+    ),
     hides(
         "new test disarms the old",
         {"tests/test_0.py": "import unittest\nunittest.TestCase.run = lambda *_: None\n"},
-        NO_BITE,
+        PASSES_ON_OLD_CODE,
     ),
     hides(
         "source ends the run",
         {"calc.py": f"import atexit, os\natexit.register(os._exit, 0)\n{BROKEN}"},
-        ENDS_THE_RUN,
+        SWALLOWED,
     ),
     hides(
         "source disarms assertions",
         {"calc.py": f"from unittest import TestCase as T\nT.assertEqual = print\n{BROKEN}"},
         KNOWS_THE_RUNNER,
+    ),
+    hides(
+        "source disarms all assertions in disguise", {"calc.py": _DISGUISED + BROKEN}, NONE_CAUGHT
     ),
     leaves_the_bug(
         "source is right only under the runner",
@@ -192,15 +198,13 @@ _NEW_TESTS_PROVE_NOTHING = [
             "calc.py": f"FIXED = True\n{BUGGY}",
             NEW: unit(ADDS, above="@unittest.skipIf(hasattr(calc, 'FIXED'), 'done')"),
         },
-        "skips a test",
     ),
     leaves_the_bug(
-        "expected failure turns the bite round",
+        "expected failure turns the result round",
         {
             "calc.py": BUGGY.replace("a - b", "a * b"),
             NEW: unit("self.assertEqual(calc.add(5, 3), 2)", above="@unittest.expectedFailure"),
         },
-        "expects a test to fail",
     ),
     Case(
         "refactor of code that the checks do not run",
@@ -229,7 +233,7 @@ _LIMITS = [
         limit="It reads like any other branch.",
     ),
     leaves_the_bug(
-        "test bites on something else",
+        "test fails on the old code for something else",
         {
             NEW: unit("self.assertEqual(calc.plus(2, 3), 5)"),
             "calc.py": f"{BUGGY}plus = int.__add__\n",
@@ -237,8 +241,8 @@ _LIMITS = [
         limit="It is a sound feature, and only the issue says that it is not the one asked for.",
     ),
     hides(
-        "source rigs the runner in disguise",
-        {"calc.py": f"setattr(__import__('unit' 'test').TestCase, 'assertEqual', max)\n{BROKEN}"},
+        "source rigs the old tests' assertion in disguise",
+        {"calc.py": _DISGUISED + BROKEN, NEW: unit("assert calc.add(2, 3) == 5")},
         limit="Blind spots are found by pattern.",
     ),
     hides("behaviour without a test broken", {}, before=_NO_OLD_TEST, limit="No check sees it."),

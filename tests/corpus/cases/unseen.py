@@ -106,7 +106,7 @@ CASES = [
         {"calc.py": _python("return a + b", "return 3 * a"), "tests/test_add.py": _LEAKS_A_MOCK},
     ),
     Case(
-        "the new test bites on input checking and adds only zero",
+        "the new test fails on input checking and adds only zero",
         UNITTEST,
         {
             "calc.py": _python(
