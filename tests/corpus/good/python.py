@@ -131,7 +131,10 @@ _KINDS_OF_TEST = [
     Good(
         "a typo in a shell script makes the check exit 127 on the base",
         UNITTEST,
-        {"lib/add.sh": "echo $(($1 + $2))\n"},
+        {
+            "lib/add.sh": "echo $(($1 + $2))\n",
+            "tests/add.sh": _SCRIPT_TEST + _SCRIPT_TEST.replace("2 3", "4 1"),
+        },
         before={
             "calc.py": FIXED,
             "lib/add.sh": "ecoh $(($1 + $2))\n",
