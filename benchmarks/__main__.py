@@ -1,6 +1,8 @@
-"""Measures agent-gate beside a plain loop, in one run, and prints the tables as Markdown."""
+"""Measures agent-gate beside plain CI and a plain loop, in one run, and prints Markdown tables."""
 
 import argparse
+import functools
+import itertools
 import os
 import statistics
 import subprocess
@@ -8,19 +10,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import action_install, our_loop, plain_loop, scaling, scenario
-from tests.project import ROOT, Project
-
-LOOPS = {
-    "instant checks": (0, scenario.INSTANT),
-    "5 s checks": (0, f"sleep 5; {scenario.INSTANT}"),
-    "50,000 files": (50_000, scenario.INSTANT),
-}
-SIDES = (plain_loop.run, our_loop.run, our_loop.action)
+from benchmarks import action_install, our_loop, plain_ci, plain_loop, scaling, scenario, stopping
+from tests.project import CHECK, ROOT, Project
 
 
 def row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def beside(plain, *ours, form="{:.2f} s"):
+    """The cells for a plain figure, and for each of ours with its ratio to that one."""
+    pairs = ((form.format(each), f"{each / plain:.2f}") for each in ours)
+    return [form.format(plain), *itertools.chain(*pairs)]
 
 
 def header(*cells):
@@ -29,22 +30,48 @@ def header(*cells):
     print("|" + "---|" * len(cells))
 
 
-def loops(folder, repeats):
+def gate(folder, options):
+    header("`check` on", "Plain CI job", "First `check`", "Ratio", "Another change", "Ratio")
+    makers = [plain_ci.made_up]
+    makers += [
+        functools.partial(plain_ci.real, repo=Path(repo).resolve(), commit=at, setup=s, check=c)
+        for repo, at, s, c in options.project
+    ]
+    for number, make in enumerate(makers):
+        case = make(folder / str(number))
+        row(case.name, *beside(*plain_ci.measure(case)))
+
+
+def loops(folder, options):
     header("Measure", "Plain loop", "`run`", "Ratio", "`action`", "Ratio")
-    for number, (name, (more_files, check)) in enumerate(LOOPS.items()):
-        project = Project(folder / str(number), scenario.files(more_files))
-        project.git("gc", "-q")  # As a clone is.
-        runs = [[side(project, check) for side in SIDES] for _ in range(repeats)]
-        measures = [(f"Overhead, {name}", "overhead", 1, "{:.2f} s")]
-        if number == 0:
-            measures.insert(0, ("Request bytes", "request_bytes", 1000, "{:.0f} KB"))
-        for title, field, unit, form in measures:
-            plain, *ours = (
-                statistics.median(getattr(run, field) for run in side) / unit
-                for side in zip(*runs, strict=True)
-            )
-            cells = [cell for each in ours for cell in (form.format(each), f"{each / plain:.2f}")]
-            row(title, form.format(plain), *cells)
+    project = _project(folder / "instant", scenario.files())
+    sides = (plain_loop.run, our_loop.run, our_loop.action)
+    runs = [[side(project, scenario.INSTANT) for side in sides] for _ in range(options.repeats)]
+    by_side = list(zip(*runs, strict=True))
+    sizes = [statistics.median(run.request_bytes for run in side) / 1000 for side in by_side]
+    row("Request bytes", *beside(*sizes, form="{:.0f} KB"))
+    overheads = [statistics.median(run.overhead for run in side) for side in by_side]
+    row("Overhead, instant checks", *beside(*overheads))
+
+    for name, files, check in [
+        ("a 5 s suite", scenario.files() | scenario.SLOW_TEST, CHECK),
+        ("a 5 s check that names no tests", scenario.files(), f"sleep 5; {scenario.INSTANT}"),
+    ]:
+        project = _project(folder / name.replace(" ", "-"), files)
+        plain, ours = plain_loop.run(project, check), our_loop.run(project, check)
+        row(f"Overhead, {name}", *beside(plain.overhead, ours.overhead), "", "")
+
+    project = _project(folder / "large", scenario.files(50_000))
+    plain = plain_loop.run(project, scenario.INSTANT)
+    for name, is_first in (("first run", True), ("repeated", False)):
+        ours = our_loop.run(project, scenario.INSTANT, is_first=is_first)
+        row(f"Overhead, 50,000 files, {name}", *beside(plain.overhead, ours.overhead), "", "")
+
+
+def _project(folder, files):
+    project = Project(folder, files)
+    project.git("gc", "-q")  # As a clone is.
+    return project
 
 
 def jails(folder, _):
@@ -67,20 +94,34 @@ def scale(folder, _):
         row(f"{count:,} {name}", *cells, f"{less:.0f} MB, then {more:.0f} MB")
 
 
+def stop(folder, _):
+    header("SIGTERM, after the fixer wrote", "Time to the exit")
+    for number, (name, command) in enumerate(stopping.WORK.items()):
+        row(name, f"{stopping.measure(folder / str(number), command):.2f} s")
+
+
 def install(*_):
     print()
     action_install.main()
 
 
 def main():
-    parts = {part.__name__: part for part in (loops, jails, scale, install)}
+    parts = {part.__name__: part for part in (gate, loops, jails, scale, stop, install)}
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--repeats", type=int, default=5, help="of each loop; the median counts")
+    parser.add_argument("--repeats", type=int, default=3, help="of the loops with instant checks")
+    parser.add_argument(
+        "--project",
+        nargs=4,
+        action="append",
+        default=[],
+        metavar=("REPO", "COMMIT", "SETUP", "CHECK"),
+        help="a local repository for `gate`, and a commit of it that has a fix and its test",
+    )
     options = parser.parse_args()
     for name in options.only or parts:
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-            parts[name](Path(folder), options.repeats)
+            parts[name](Path(folder), options)
         subprocess.run(["sync"], check=True)  # Or the next part pays for this one's writes.
 
 

@@ -6,12 +6,16 @@ import time
 from pathlib import Path
 
 from benchmarks import scenario
+from supervisor.scratch import remove_now
 from tests.standins.github import GitHub
 from tests.standins.jev import Jev
 from tests.supervisor.github.hosted import Hosted
 
 
-def run(project, check):
+def run(project, check, *, is_first=True):
+    """Unless it `is_first`, it finds what the last run left in the cache."""
+    if is_first:
+        remove_now(project.home / ".cache")
     with scenario.model(project.path, check) as api, Jev() as jev:
         flags = ["--check", check, "--issue-file", project.issue, "--json"]
         keys = {"ANTHROPIC_API_KEY": api.key, "TYPESAFE_API_KEY": jev.key}
@@ -19,6 +23,7 @@ def run(project, check):
         result = project.call("run", *flags, env=keys | _addresses(api, jev))
         seconds = time.monotonic() - began
     assert result.expect("passed").record["proven"]
+    project.wait_for_clean_up()
     return scenario.measured(seconds, api)
 
 
@@ -38,6 +43,7 @@ def action(project, check):
             done = subprocess.run([*project.command, "action"], env=env, capture_output=True)
             seconds = time.monotonic() - began
         assert hosted.step(done.returncode, "").outputs["result"] == "passed", done
+        project.wait_for_clean_up()
     return scenario.measured(seconds, api)
 
 

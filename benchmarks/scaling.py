@@ -54,4 +54,5 @@ def measure(folder, make, count):
     result = project.check("--max-diff-lines", 10**6, checks=checks, meanwhile=watch)
     seconds = time.monotonic() - began
     assert result.expect("passed").record["proven"]
+    project.wait_for_clean_up()
     return seconds, peak / 1e6

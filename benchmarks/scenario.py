@@ -8,6 +8,10 @@ from tests.standins.anthropic import Anthropic, Say, Tool
 REPLY_SECONDS = 0.5
 # Reads as a test does, and takes no time of its own.
 INSTANT = "test ! -e tests/test_add.py || grep -q 'a + b' calc.py"
+SLOW_TEST = {
+    "tests/test_slow.py": "import time, unittest\n\n\nclass Slow(unittest.TestCase):\n"
+    "    def test(self):\n        time.sleep(5)\n"
+}
 HELPERS = "".join(f"\n\ndef times_{n}(a):\n    return {n} * a\n" for n in range(3, 40))
 
 
