@@ -69,7 +69,7 @@ def _plain_job(case):
     project, clone = case.project, case.project.folder / "clone"
     # As on a hosted runner, no package is cached. Jails start with an empty home too.
     (home := project.folder / "plain-home").mkdir()
-    env = project.env | environment(home) | {"PATH": project.env["PATH"]}
+    env = project.env | environment(home) | {"TMPDIR": str(home)}
     began = time.monotonic()
     project.git("clone", "-q", "--no-local", ".", clone)
     for command in (case.setup, case.check):

@@ -64,6 +64,8 @@ async def key_of(
     mounts = sorted(machine.mounts, key=lambda mount: mount.target)
     ours = [mount for mount in mounts if mount.source.is_relative_to(scratch.path)]
     tools = [m.source for m in mounts if m not in ours and m.target not in granted]
+    # The kernel makes up the times of its files anew whenever it has dropped them from memory.
+    tools = [path for path in tools if not path.is_relative_to("/sys")]
     product = [Path(package.__path__[0]) for package in (gates, sandbox, supervisor)]
     submodules = [root / path for path in await submodules_in(store.git, base.commit)]
     shallow = (*_TOOLCHAIN_DEPTH, *_NO_BYTECODE, *_STAMPS)
