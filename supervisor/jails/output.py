@@ -47,7 +47,11 @@ class Output:
         if self._size <= _TAIL_BYTES and len(tail) <= most:
             return tail
         head = _as_text(self._head)[: most // 4]
-        return f"{head}\n[cut: {self._size:,} bytes in all]\n{tail[len(head) - most :]}"
+        end = tail[len(head) - most :]
+        # Whole lines only, unless a single one is too long for that.
+        head, end = head.rpartition("\n")[0] or head, end.partition("\n")[2] or end
+        missing = self._size - len(head.encode()) - len(end.encode())
+        return f"{head}\n[cut: about {missing:,} bytes are left out here]\n{end}"
 
     def _keep(self, content: bytes) -> None:
         self._size += len(content)

@@ -84,6 +84,9 @@ def test_the_shell_behaves(fixers_run):
     assert said["read /tmp"].startswith("kept\ndef add")
     assert said["timeout"].startswith("began\n[Stopped after 0.5 seconds. `timeout` can be up to")
     assert re.match(r"(?s)1\n2\n.*\[cut.*\n100000\n\[The whole output is in /run/", said["long"])
+    before, after = re.search(r"(\d+)\n\[cut.*\]\n(\d+)\n", said["long"]).groups()
+    assert f"\n{int(before) - 1}\n{before}\n[cut" in said["long"]
+    assert f"]\n{after}\n{int(after) + 1}\n" in said["long"]
     assert said["whole"].startswith("1\n50000\n")
     assert "on_old_code" in said["stash"]
     assert said["old"].startswith("0\n")
