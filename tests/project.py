@@ -224,10 +224,11 @@ class Project:
     def assert_nothing_is_left(self):
         assert self.survivors() == []
         self.wait_for_clean_up()
+        assert list(self.tmp.iterdir()) == []
 
     def wait_for_clean_up(self):
         """The copies are put in the cache or removed after the command has exited."""
-        wait_until(lambda: not any(self.tmp.iterdir()))
+        wait_until(lambda: not any(self.tmp.glob("agent-gate-scratch-*")))
 
     def _as_its_user(self):
         if not self.drops_root:
