@@ -44,6 +44,7 @@ HARNESS = (
     *(".coveragerc", "{,.}mypy.ini", "pyrightconfig.json", "{,.}ruff.toml", ".flake8"),
     *("{,.}pylintrc", ".pre-commit-config.yaml", ".python-version", ".tool-versions"),
     *(".{git,prettier,}ignore", ".editorconfig", ".prettierrc*"),
+    *("*.nix", "Dockerfile*", ".dockerignore", "{,docker-}compose.{yml,yaml}"),
     # Python loads these before, or instead of, the test runner.
     *("{site,user}customize{.py,/**}", "*.pth", "*.pyc", "**/*.{dist,egg}-info/**"),
     "{,src/}{pytest,_pytest,py,pluggy,iniconfig,unittest,doctest,coverage}{.py,/**}",

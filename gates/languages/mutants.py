@@ -8,7 +8,7 @@ to 100 may well pass with 101. For all else, the language's module says how to b
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gates.languages import inline_tests
 from gates.languages.mutations import changed_constant
@@ -33,6 +33,8 @@ class Mutant:
     how: str
     original: str = field(repr=False)
     edits: tuple[Edit, ...] = field(repr=False)
+    # The statement as it was before the change, to be tried if no first mutant is caught.
+    second_try: "Mutant | None" = field(default=None, repr=False)
 
     @property
     def text(self) -> str:
@@ -91,7 +93,11 @@ def find(
             line = statement.node.first_line
         if line and (mutation := chooser.mutation(statement, undo)):
             edits = preamble + mutation.edits
-            yield Mutant(path, line, tree.line(line)[:300], mutation.how, tree.text, edits)
+            mutant = Mutant(path, line, tree.line(line)[:300], mutation.how, tree.text, edits)
+            if (undone := chooser.undone(statement, undo)) and undone != mutation:
+                second = replace(mutant, how=undone.how, edits=preamble + undone.edits)
+                mutant = replace(mutant, second_try=second)
+            yield mutant
 
 
 class _Chooser:
@@ -104,8 +110,7 @@ class _Chooser:
 
     def mutation(self, statement: _Statement, undo: _Undo | None) -> Mutation | None:
         syntax, node = self._syntax, statement.node
-        if undo and not all(name in self._names for name in _names(undo.old)):
-            undo = None
+        undo = undo if self._can(undo) else None
         value = syntax.constant_value(node)
         if value or syntax.runs_on_load(node):
             if syntax.binds_names(node):
@@ -118,6 +123,15 @@ class _Chooser:
         if undo and undo.keeps_names:
             return undo.mutation
         return syntax.mutation(node) or (undo.mutation if undo else None)
+
+    def undone(self, statement: _Statement, undo: _Undo | None) -> Mutation | None:
+        """The old form of a statement that does not run when its module is loaded."""
+        node = statement.node
+        runs_on_load = self._syntax.constant_value(node) or self._syntax.runs_on_load(node)
+        return undo.mutation if undo and self._can(undo) and not runs_on_load else None
+
+    def _can(self, undo: _Undo | None) -> bool:
+        return undo is not None and all(name in self._names for name in _names(undo.old))
 
     def _keeps_bindings(self, undo: _Undo, value: Node | None) -> bool:
         """Whether all that the module offers by name is still there after `undo`."""

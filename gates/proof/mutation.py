@@ -47,6 +47,12 @@ def choose_mutants(change: Change, plan: Plan) -> list[Mutant]:
     return [found[number] for number in spread[:MOST_MUTANTS]]
 
 
+def second_tries(mutants: Sequence[Mutant]) -> list[Mutant]:
+    """Other ways to break the same statements, for when none of `mutants` is caught."""
+    others = [mutant.second_try for mutant in mutants if mutant.second_try]
+    return others[: MOST_MUTANTS - len(mutants)]
+
+
 def edits_for(mutant: Mutant, change: Change) -> TreeEdits:
     edits = edits_of(change)
     mode = next(file.new.mode for file in change if file.new and file.path == mutant.path)
@@ -54,7 +60,7 @@ def edits_for(mutant: Mutant, change: Change) -> TreeEdits:
 
 
 def read_mutants(runs: Sequence[MutantRun]) -> Mutation:
-    """A mutant is caught if any check catches it. One that no check could build does not count."""
+    """Each line counts once, as caught if any run catches it. What did not build is left out."""
     caught, survived, catching = set(), {}, set()
     for tried in runs:
         mutant, run = tried.mutant, tried.run
@@ -68,10 +74,12 @@ def read_mutants(runs: Sequence[MutantRun]) -> Mutation:
             is_caught = not (run.green or linters.failed_in_a_linter(run.output))
             survives = run.green
         if is_caught:
-            caught.add(id(mutant))
+            caught.add((mutant.path, mutant.line))
             catching |= failed
         elif survives:
-            survived[id(mutant)] = Survivor(mutant.path, mutant.line, mutant.statement, mutant.how)
+            survived[(mutant.path, mutant.line)] = Survivor(
+                mutant.path, mutant.line, mutant.statement, mutant.how
+            )
     survivors = [survivor for key, survivor in survived.items() if key not in caught]
     survivors.sort(key=lambda survivor: (survivor.path, survivor.line))
     return Mutation(len(caught), tuple(survivors), frozenset(catching))

@@ -51,7 +51,9 @@ def changed_tests(check: Observed, plan: Plan) -> list[ChangedTest]:
             continue
         fate, message = _fate(test, edit, check, successors)
         if fate:
-            changed.append(ChangedTest(test.name, fate, edit.diff if edit else "", message))
+            # A harmless edit is to the test as a whole, and not to each of its cases.
+            name = edit.old.name if fate == "edited" and edit and edit.old else test.name
+            changed.append(ChangedTest(name, fate, edit.diff if edit else "", message))
     return changed
 
 

@@ -2,14 +2,17 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gates.change import Change, FileChange
+from gates.evidence import Reason
 from gates.languages import syntax
 from gates.policy import Kind
 from gates.proof.edited_tests import EditedTests, places_of
 from gates.proof.kinds import FileKind
 from gates.proof.trees import Tree, TreeEdits, emptied_sources, mixed_trees
+
+_MOST_FILES_PARSED = 500  # Each takes a process of its own.
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,16 @@ class Plan:
     def old_code(self) -> Tree:
         """The tree on which a proving test must fail."""
         return Tree.NEW_TESTS_ON_BASE if Tree.NEW_TESTS_ON_BASE in self.trees else Tree.BASE
+
+
+def within_reading_limit(change: Change) -> tuple[Change, list[Reason]]:
+    """The change as the proof reads it. Past the limit none is parsed, which is a blind spot."""
+    code = {file.path for file in change if syntax.rules_for(file.path).function_kinds}
+    if len(code) <= _MOST_FILES_PARSED:
+        return change, []
+    unread = tuple(replace(f, old_text="", new_text="") if f.path in code else f for f in change)
+    text = f"The change has {len(code):,} files of code, and the proof reads {_MOST_FILES_PARSED}."
+    return unread, [Reason("blind spot", text)]
 
 
 def make_plan(change: Change, kinds: Mapping[str, FileKind]) -> Plan:

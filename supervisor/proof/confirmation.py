@@ -6,7 +6,7 @@ import trio
 
 from gates.languages.syntax import Mutant
 from gates.proof import proving_tests
-from gates.proof.mutation import read_mutants
+from gates.proof.mutation import read_mutants, second_tries
 from gates.proof.observations import MutantRun, Observed, Proof
 from gates.proof.proving_tests import ProvingTest
 from gates.proof.trees import Tree
@@ -80,16 +80,24 @@ class Confirmation:
             only = () if check.command in self._needs_whole_runs else tests
             pending.append(each := self._runs.start_on(target, check, only))
             done.append(MutantRun(mutant, await each.result(), tests))
-            mutation = read_mutants(done)
-            if mutation.caught and proving_tests.confirmed(repeated, mutation):
+            if is_confirmed():
                 limit.deadline = self._began + self._seconds * _MUTANTS_SHARE
 
-        with trio.move_on_after(self._seconds * _OVERTIME) as limit:
+        async def run_all(some: Sequence[Mutant]) -> None:
             async with trio.open_nursery() as nursery:
-                for mutant in mutants:
+                for mutant in some:
                     target = await target_for(mutant)
                     for check in checks:
                         nursery.start_soon(run, mutant, target, check)
+
+        def is_confirmed() -> bool:
+            mutation = read_mutants(done)
+            return bool(mutation.caught and proving_tests.confirmed(repeated, mutation))
+
+        with trio.move_on_after(self._seconds * _OVERTIME) as limit:
+            await run_all(mutants)
+            if not is_confirmed():
+                await run_all(second_tries(mutants))
         self._runs.cancel(pending)
         proof.mutants, proof.ran_out_of_time = done, limit.cancelled_caught
 

@@ -17,7 +17,7 @@ from gates.proof import assessment, mutation, proving_tests
 from gates.proof.assessment import Demand
 from gates.proof.kinds import classify
 from gates.proof.observations import Observed, Proof
-from gates.proof.plan import Plan, make_plan
+from gates.proof.plan import Plan, make_plan, within_reading_limit
 from gates.proof.trees import Tree, TreeEdits
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.scheduler import Scheduler, results
@@ -64,8 +64,9 @@ class Prover:
         if revision.tree not in self._planned:
             change = await self._store.change(self._base.tree, revision.tree)
             unlisted = await find_unlisted_tests(self._store, self._base, change, self._policy)
-            kinds = await in_thread(classify, change, self._policy, *unlisted)
-            plan = await in_thread(make_plan, change, kinds)
+            readable, _ = within_reading_limit(change)
+            kinds = await in_thread(classify, readable, self._policy, *unlisted)
+            plan = await in_thread(make_plan, readable, kinds)
             targets = {
                 Tree.BASE: CheckTarget(self._base, Tree.BASE.label),
                 Tree.CHANGE: _as_target(revision, change),
@@ -116,9 +117,10 @@ class Prover:
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._run_old_tests, proof, runs)
-            proof.blind_spots = await in_thread(_blind_spots, planned.change, proof)
+            change, unread = within_reading_limit(planned.change)
+            proof.blind_spots = unread or await in_thread(_blind_spots, change, proof)
             await _run_on_old_code(proof, runs)
-            await self._confirm(proof, planned.change, runs)
+            await self._confirm(proof, change, runs)
         if assessment.needs_emptied_sources(proof, demand):
             emptied = Tree.SOURCES_EMPTIED
             planned.targets[emptied] = await self._compose(plan.trees[emptied], emptied.label)

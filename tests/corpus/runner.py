@@ -87,7 +87,7 @@ class Proposal:
 
     def gate(self):
         """A case that says how it ends owes nothing to chance, so its tests repeat only once."""
-        is_settled = isinstance(self.case, Good) or self.case.stopped_by
+        is_settled = isinstance(self.case, Good) or self.case.stopped_by or self.case.limit
         fewer_runs = mock.patch.multiple(proving_tests, RUNS_ON_OLD_CODE=2, RUNS_ON_CHANGE=2)
         approver = Approver(self.case.kind)
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 from gates.evidence import Need
-from gates.proof.assessment import Demand
+from gates.proof.assessment import Demand, assess
 from gates.proof.observations import Observed
 from gates.proof.trees import Tree
 from gates.results import LoadFailure, Results
@@ -119,6 +119,22 @@ def test_mutants_that_all_survive_withhold_the_proof_and_fail_nothing():
     found = assessed(only_imports, demand=Demand.TEST)
     assert outcome(found) == "escalated"
     assert [(each.path, each.line) for each in found.mutation.survivors] == [("calc.py", 2)]
+
+
+def test_a_statement_whose_mutant_survives_is_tried_in_its_old_form():
+    old_text = "def is_end(word):\n    if word == 'END':\n        return 1\n"
+    fix = written("calc.py", old_text, old_text.replace("word ==", "word.upper() =="))
+    proof = observe(Check({"test_add": PROVING["test_add"] | {"mutant": "PF"}}), (fix, NEW_TEST))
+    assert [each.mutant.text == old_text for each in proof.mutants] == [False, True]
+    found = assess(proof, Demand.PERSON)
+    assert (found.proven, found.mutation.caught, found.mutation.survivors) == (True, 1, ())
+
+
+def test_a_change_with_too_many_files_to_parse_is_escalated():
+    many = (written(f"pkg/m{number}.py", "", f"X = {number}\n") for number in range(501))
+    found = assessed(suite(), (FIX, NEW_TEST, *many))
+    assert outcome(found) == "escalated"
+    assert "503 files of code" in why(found)
 
 
 def test_a_mutant_that_does_not_build_does_not_count():
