@@ -20,8 +20,10 @@ def _ignored_files(folder, count):
 
 
 def _long_diff(folder, count):
-    table = "".join(f"ROW_{n} = {n}\n" for n in range(count))
-    return Project(folder, scenario.files()), {"table.py": table}, ""
+    # In files of a size whose syntax is read, or the change would be escalated for that.
+    table = "".join(f"ROW_{n} = {n}\n" for n in range(10_000))
+    tables = {f"table_{n}.py": table for n in range(count // 10_000)}
+    return Project(folder, scenario.files()), tables, ""
 
 
 def _much_output(folder, count):
