@@ -140,7 +140,7 @@ def _task(task: FixerTask) -> str:
         _listed("Known so far:", task.notes),
         f"Add and remove at most {task.max_diff_lines} lines in all. "
         + (
-            "A test that fails without your change is required."
+            "A fix needs a test that fails without it."
             if task.tests_due
             else "Add a test only if one can show this change."
         ),

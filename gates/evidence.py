@@ -97,6 +97,7 @@ class Finding:
     detail: str
     command: str = ""  # It is meant to fail for as long as the fault is there.
     run: CheckRun | None = None  # The gate's own run of `command`, on the change.
+    is_regression: bool = False  # Whether `command` fails on the change and passes on the old code.
 
     @property
     def shows_nothing(self) -> bool:
@@ -112,6 +113,8 @@ class Finding:
         if self.run is None:
             return ""
         ending = "passed" if self.run.green else how_it_failed(self.run)
+        if self.is_regression:
+            ending += ", and passes on the old code"
         output = self.run.output[-_FINDING_OUTPUT_CHARACTERS:].strip("\n")
         return f"$ {self.command.strip()}\n{output}\n[{ending}]"
 

@@ -112,6 +112,7 @@ def _review(review: Review) -> stored.Review:
             detail=each.detail,
             command=each.command,
             run=stored_runs([each.run])[0] if each.run else None,
+            is_regression=each.is_regression,
         )
         for each in review.findings
     ]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agents.messages import SHELL_SECONDS, ShellCall
-from gates.evidence import Finding
+from gates.evidence import CheckRun, Finding
 from gates.proof.trees import Tree
 from gates.wording import code
-from supervisor.checks.request import CheckRequest
+from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.loop.journal import Journal
 from supervisor.loop.session import Session
 from supervisor.proof.prover import PlannedChange
@@ -48,9 +48,17 @@ class ReviewersShell:
     async def run_commands_of(self, findings: Sequence[Finding]) -> list[Finding]:
         """The findings, each blocker and major with its command's run on a fresh copy."""
         commands = [f.command for f in findings if f.command.strip() and f.severity != "minor"]
-        pending = {}
-        for command in list(dict.fromkeys(commands))[:_MOST_COMMANDS]:
-            pending[command] = self._scheduler.submit(CheckRequest(self._new, command))
-            pending[command].stop_after(SHELL_SECONDS)
-        runs = {command: await check.result() for command, check in pending.items()}
-        return [replace(finding, run=runs.get(finding.command)) for finding in findings]
+        runs = await self._run_on(self._new, list(dict.fromkeys(commands))[:_MOST_COMMANDS])
+        before = await self._run_on(self._old, [c for c, run in runs.items() if not run.green])
+        regressions = {command for command, run in before.items() if run.green}
+        return [
+            replace(each, run=runs.get(each.command), is_regression=each.command in regressions)
+            for each in findings
+        ]
+
+    async def _run_on(self, target: CheckTarget, commands: list[str]) -> dict[str, CheckRun]:
+        # Not as a first attempt, which on the base ends the run if a program is not found.
+        pending = {c: self._scheduler.submit(CheckRequest(target, c, attempt=2)) for c in commands}
+        for check in pending.values():
+            check.stop_after(SHELL_SECONDS)
+        return {command: await check.result() for command, check in pending.items()}

@@ -155,6 +155,7 @@ class Finding:
     detail: str
     command: str = ""  # It is meant to fail for as long as the fault is there.
     run: CheckRun | None = None  # The gate's own run of `command`, on the change.
+    is_regression: bool = False  # Whether `command` fails on the change and passes on the old code.
 
 
 @dataclass

@@ -22,10 +22,10 @@ def test_the_fixer_is_told_all_of_its_task():
         assert fact in prompt
     assert fenced("issue", told.issue) in prompt
     assert "800 lines" in prompt
-    assert "is required" in prompt
+    assert "needs a test" in prompt
 
 
 def test_what_does_not_apply_is_left_out():
     prompt = prompt_for(Begin(model="m", task=task(tests_due=False)))
-    for absent in "conventions", "repository", "Known", "is required":
+    for absent in "conventions", "repository", "Known", "needs a test":
         assert absent not in prompt

@@ -157,7 +157,7 @@ def test_the_reviewer_runs_the_code_and_only_a_command_that_shows_a_fault_fails_
     reviewer = [
         [shell(ADD), on_old_code(ADD.replace("4, 4", "2, 3")), look],
         shell("echo spoilt | tee calc.py litter /tmp/mine ~/mine; rm -r node_modules; chmod 0 ."),
-        Findings([{"title": "Only 2 works", "command": shows}]),
+        Findings([{"command": shows}, {"command": f"{ADD.replace('4, 4', '2, 3')} | grep -e -"}]),
         look,
         Findings([{"title": "Still wrong", "command": shows}]),
     ]
@@ -174,6 +174,9 @@ def test_the_reviewer_runs_the_code_and_only_a_command_that_shows_a_fault_fails_
     assert all("dep" in look and "a + b" not in first_look for look in (first_look, second_look))
     assert "a + b" in second_look
     assert not re.search("fixers|spoilt|litter", first_look + second_look)
+    findings = result.record["history"][0]["evidence"]["review"]["findings"]
+    assert [finding["is_regression"] for finding in findings] == [False, True]
+    assert sum("passes on the old code" in json.dumps(r.body) for r in jev.requests) == 1
     assert "Use tabs." in api.prompts("reviewer")[0]
     for heard in (
         api.prompts("fixer")[1],
