@@ -16,6 +16,7 @@ FIXER_TOOLS = "Read,Edit,Write,Glob,Grep,Bash"
 def run(project, check):
     with scenario.model(project.path, check) as api:
         env = project.env | {
+            "TMPDIR": str(project.home),  # The CLI leaves files there, and `tmp` must end empty.
             "ANTHROPIC_API_KEY": api.key,
             "ANTHROPIC_BASE_URL": api.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
