@@ -150,7 +150,7 @@ def main():
     if options.records:
         options.records.mkdir(parents=True, exist_ok=True)
     print("| Change | Subject | Outcome | Seconds | Why |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         env = environment(Path(home))
         for head, base, subject in chosen_changes(options, env):
             kind = ["--kind=refactor"] if head.startswith(refactors) else []
