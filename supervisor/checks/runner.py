@@ -74,8 +74,11 @@ class CheckRunner:
             await copy.refresh(copy.layer)
             again, result = await attempt(access.second_attempt)
             # Unless the proxy made the difference, this would be a second chance for a flaky test.
-            if result.served_hosts or not again.green:
+            if result.served_hosts:
                 run = again
+            elif not again.green:
+                # The first output stays, since a refusal may now hide why it really failed.
+                run = replace(run, needs=again.needs or run.needs)
         run = access.with_best_advice(run)
         self.cache.note_run(run)
         if request.attempt > 1:
