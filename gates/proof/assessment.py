@@ -204,7 +204,7 @@ def _to_unproven(proof: Proof, demand: Demand, obstacle: str) -> Iterator[Object
 def _sees_the_sources(check: Observed) -> bool:
     run = check.runs[Tree.SOURCES_EMPTIED]
     # A build that works on the change and fails here has read the sources too.
-    return proving_tests.fails_by_itself(run) or bool(run.failed_setup and not run.needs)
+    return proving_tests.fails_by_itself(run) or bool(run.failed_setup and not run.limit)
 
 
 def _to_old_tests(proof: Proof, broken: Sequence[ChangedTest]) -> Iterator[Objection]:
