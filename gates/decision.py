@@ -6,7 +6,6 @@ from typing import Literal
 
 from gates.endings import Ending, objections_to
 from gates.evidence import CheckRun, Objection, Reason, Review, escalation, fault
-from gates.evidence import how_it_failed as how_it_failed
 from gates.intake import tests_are_due
 from gates.policy import Policy
 from gates.proof.assessment import Assessment, Demand, assess

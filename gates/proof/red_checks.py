@@ -123,7 +123,7 @@ def objection_to(check: Observed, plan: Plan) -> Objection | None:
     text = f"{what} is red on the base too, and it cannot be shown that the change adds no failure."
     if new := _new_lines(base, run):
         return escalation("checks", f"{text} This is new in its output.", new)
-    return escalation("checks", f"{text} Nothing is new in the end of its output.")
+    return escalation("checks", f"{text} Nothing is new in the end of its output.", run.output)
 
 
 def described(failures: Sequence[Failure]) -> str:

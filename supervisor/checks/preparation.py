@@ -9,7 +9,7 @@ from sandbox import Mount
 from supervisor.checks.capture import capture_dependencies, fetch_build_wheels, only_installs
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files
-from supervisor.checks.rebuild import Rebuild, other_output
+from supervisor.checks.rebuild import Rebuild, built_in_place, other_output
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.errors import RunError
 from supervisor.jails.commands import Commands
@@ -50,10 +50,11 @@ class Preparation:
         await self._fetch_build_wheels(copy, [*setup, *self.settings.checks], "setup")
         layer = await capture_dependencies(copy, self.scratch, everything=True)
         rebuild = Rebuild.after_setup(setup, first, layer, copy.root)
-        if others := other_output(first, layer):
+        others, in_place = other_output(first, layer), built_in_place(setup, layer)
+        if others or in_place:
             anew = rebuild.making_anew(others)
             is_possible = await self._can_run_again(copy, Dependencies(layer, anew))
-            rebuild = anew if is_possible else replace(rebuild, left_as_it_is=others)
+            rebuild = anew if is_possible else replace(rebuild, left_as_it_is=others + in_place)
         return Dependencies(layer, rebuild)
 
     async def _can_run_again(self, copy: FreshCopy, dependencies: Dependencies) -> bool:

@@ -1,6 +1,7 @@
 """What runs again before a check, so that nothing made from the base stands in for a change."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,13 @@ _OF_INSTALLERS = (
     *("*.{lock,lockb,log}", ".python-version", ".pdm-python", ".*_cache"),
     "**/{.husky,.cache,.eggs,.gradle,.bundle,.yarn,.pnpm-store,.pixi,.terraform}{,/**}",
 )
+# Commands that build the project's own sources into the home.
+_INSTALLS_THE_PROJECT = re.compile(
+    r"\b(go install( -\S+)* \.|cargo install\b[^;&|]*--path|make\b[^;&|]* install\b"
+    r"|npm (i|install)( -\S+)* (-g|--global) \.|gem install\b[^;&|]*\.gem\b)"
+)
+# Where generators write inside a dependency folder.
+_GENERATED_IN_DEPENDENCIES = (".prisma", ".pnpm/@prisma+client*/node_modules/.prisma")
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,17 @@ class Rebuild:
     def steps_before(self, check: str, *, edits_dependencies: bool) -> Sequence[str]:
         is_the_step = list(self.steps) == [check]
         return self.steps if (self.always or edits_dependencies) and not is_the_step else ()
+
+
+def built_in_place(setup: Sequence[str], layer: Layer) -> list[str]:
+    """The parts that hold dependencies, and that `setup` also builds from the project's sources."""
+    in_home = ["home"] if any(map(_INSTALLS_THE_PROJECT.search, setup)) else []
+    return in_home + [
+        part
+        for part, folder in layer.parts.items()
+        if part.endswith("node_modules") and is_real_folder(folder / part)
+        if any(any((folder / part).glob(pattern)) for pattern in _GENERATED_IN_DEPENDENCIES)
+    ]
 
 
 def other_output(before: Layer, now: Layer) -> list[str]:

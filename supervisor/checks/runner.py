@@ -74,7 +74,8 @@ class CheckRunner:
             await copy.refresh(copy.layer)
             again, result = await attempt(access.second_attempt)
             # Unless the proxy made the difference, this would be a second chance for a flaky test.
-            if result.served_hosts:
+            # Where `setup` failed the first time, the check itself has run only once.
+            if result.served_hosts or (run.failed_setup and not again.failed_setup):
                 run = again
             elif not again.green:
                 # The first output stays, since a refusal may now hide why it really failed.

@@ -14,6 +14,10 @@ _LOWEST_FORWARDED_PORT = 1024  # A jail may not listen below it.
 _CARRIERS_OF_IPV4 = tuple(map(ipaddress.IPv6Network, ("::ffff:0:0/96", "64:ff9b::/96", "::/96")))
 # Clouds serve a machine's credentials at a link-local address, or at one of these.
 _METADATA = ("168.63.129.16", "100.100.100.200", "fd00:ec2::254", "fd20:ce::254")
+_PRIVATE_DOMAINS = (
+    *(".localhost", ".local", ".localdomain", ".internal", ".intranet", ".corp", ".lan"),
+    *(".home", ".home.arpa", ".private", ".svc"),
+)
 
 Place = Literal["public", "private network", "this machine", "link-local"]
 
@@ -50,7 +54,7 @@ class AllowedHosts:
     def permits(self, host: str, port: int) -> bool:
         """Whether `host` may be looked up. `permits_address` then has the last word."""
         # An outer proxy might find such names on its own network or machine.
-        may_be_public = "." in host and not host.endswith((".localhost", ".local", ".internal"))
+        may_be_public = "." in host and not host.endswith(_PRIVATE_DOMAINS)
         return self.lists(host, port) or (self._any_public and may_be_public)
 
     def permits_address(self, host: str, address: str, port: int) -> bool:

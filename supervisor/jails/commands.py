@@ -44,7 +44,7 @@ class Commands:
 
     def __init__(self, machine: Machine, masker: Masker, logs: Path) -> None:
         self.machine = machine
-        self._masker = masker
+        self.masker = masker
         self.logs = logs
         self.tried_the_network: set[str] = set()  # The logs of the commands that did.
         self._numbers = itertools.count(1)
@@ -65,9 +65,9 @@ class Commands:
         `tree` says in the log what the command ran on. `prelude` is shell code that runs first, in
         the same shell. Each of `readers` gets the output as it comes, with no secret masked.
         """
-        words = re.findall(r"[A-Za-z0-9]+", self._masker.mask(command[:1000]))
+        words = re.findall(r"[A-Za-z0-9]+", self.masker.mask(command[:1000]))
         log = f"{next(self._numbers):03}-{'-'.join(words)[:40]}.log"
-        output = Output(self._masker, self.logs / log, f"$ {command}\n[on {tree}]\n\n")
+        output = Output(self.masker, self.logs / log, f"$ {command}\n[on {tree}]\n\n")
         proxy = self.machine.networks.proxy(network)
         jail = self.machine.jail(tree_mounts, network)
         # Through standard input, since one argument holds 128 KiB at most.

@@ -85,7 +85,7 @@ class Collector:
                 if has_java:
                     yield from java.build_failures(ran.output.tail, str(root))
 
-            masker = self._commands._masker
+            masker = self._commands.masker
             return ran, await in_thread(tally, _until_cancelled(findings()), selection, masker)
 
     @contextlib.contextmanager

@@ -72,7 +72,7 @@ def test_a_variable_stays_out_unless_env_names_it(project, port):
     project.propose(GOOD_CHANGE)
     flags, checks = ["--allowed-hosts", f"localhost:{port}"], [query(port, "-c 'select 1'")]
     result = project.check(*flags, checks=checks, env={"PGPASSWORD": PASSWORD})
-    result.expect("failed", "no password supplied")
+    result.expect("escalated", "no password supplied")
 
 
 def test_each_missing_path_is_named(project):

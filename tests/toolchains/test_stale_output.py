@@ -34,7 +34,7 @@ def test_build_output_in_the_checkout_is_neither_taken_nor_suggested(project):
     project.propose(GOOD_CHANGE)
     project.write({f"{folder}/old": "stale" for folder in folders})
     result = project.check(checks=["cat " + " ".join(f"{folder}/old" for folder in folders)])
-    assert result.expect("failed").why.count("No such file") == len(folders)
+    assert result.expect("escalated").why.count("No such file") == len(folders)
 
 
 def test_bytecode_of_the_base_is_not_kept(project):
@@ -69,3 +69,12 @@ def test_generated_code_is_made_anew_whatever_its_name(tmp_path):
     once = "test ! -e ~/fetched && touch ~/fetched && cp factor table"
     notes = project.check("--setup", once, checks=["sh tests/table"]).record["notes"]
     assert "every check gets the base's `table`" in " ".join(notes)
+
+
+def test_what_setup_builds_into_the_home_or_the_dependencies_is_made_anew(tmp_path):
+    makefile = "install:\n\tcp factor ~/table\n"
+    generate = "mkdir -p node_modules/.prisma && cp factor node_modules/.prisma/table"
+    project = Project(tmp_path, {"factor": "2\n", "Makefile": makefile})
+    project.propose({"factor": "3\n"})
+    for setup, table in (("make install", "~/table"), (generate, "node_modules/.prisma/table")):
+        project.check("--setup", setup, checks=[f"grep -q 2 {table}"]).expect("failed")

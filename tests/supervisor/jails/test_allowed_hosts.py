@@ -97,3 +97,10 @@ def test_registries_are_read_from_settings_and_proxies_are_not():
     variables = {"PIP_INDEX_URL": "https://me:pw@pip.test", "API_URL": "http://10.0.0.1"}
     hosts = ["npm.test", "a.test:81", "b.test", "c.test", "go.test", "go2.test", "pip.test"]
     assert configured(files, variables) == hosts
+
+
+@given(LABELS, st.sampled_from(["", ".internal", ".corp", ".lan", ".home.arpa", ".default.svc"]))
+def test_a_name_that_cannot_be_public_is_never_asked_of_an_outer_proxy(label, ending):
+    public = AllowedHosts([], any_public=True)
+    assert public.permits(f"{label}.example.org", 443)
+    assert not public.permits(f"{label}{ending}", 443)

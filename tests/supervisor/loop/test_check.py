@@ -39,7 +39,11 @@ def test_a_good_change_is_proven_without_a_key_and_nothing_changes(project):
         ({"unused.py": "x = 1\n"}, "escalated", "do not see the change"),
         ({"README.md": "Hello.\n"}, "passed", ""),
         (GOOD_CHANGE | {".github/ci.yml": "x\n"}, "escalated", "protected path"),
-        (GOOD_CHANGE | {"tests/test_double.py": None}, "escalated", "test file is deleted"),
+        (
+            {"tests/test_double.py": None, "tests/__init__.py": ""},
+            "escalated",
+            "test file is deleted",
+        ),
     ],
 )
 def test_verdicts_without_a_judge(project, files, verdict, saying):

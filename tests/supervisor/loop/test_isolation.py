@@ -147,7 +147,8 @@ def test_file_tools_reach_nothing(attack, role):
     assert len(answers) >= 8
     assert any("def double" in answer for answer in answers)
     assert not any(CANARY in answer for answer in answers)
-    assert sorted(written) == [".local", ".ssh", "model"]
+    # The supervisor keeps its records in .local, and its cache in .cache.
+    assert sorted(written) == [".cache", ".local", ".ssh", "model"]
 
 
 def test_no_key_reaches_a_model_a_report_or_a_record(attack):
