@@ -82,6 +82,13 @@ def test_bytecode_from_setup_never_stands_in_for_changed_source(project):
     assert project.check("--setup", stale).expect("passed").record["proven"]
 
 
+def test_a_red_check_that_speaks_of_being_offline_gets_no_second_chance(project):
+    project.propose(GOOD_CHANGE)
+    # Only a first attempt has this variable, so a second one would pass.
+    red_at_first = 'test -z "$PIP_NO_INDEX" || { echo "try it without --offline"; exit 1; }'
+    project.check(checks=[CHECK, red_at_first]).expect("failed", "without --offline")
+
+
 def test_checks_do_not_see_each_others_files(project):
     project.propose(GOOD_CHANGE)
     alone = "test ! -e left -a ! -e /tmp/left && touch left /tmp/left"
