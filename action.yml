@@ -9,7 +9,7 @@ inputs:
   checks:
     description: Shell commands that must pass, one a line. By default, detected from the base's files.
   setup:
-    description: Shell commands that install dependencies, one a line. They get the network.
+    description: Shell commands that install dependencies, one a line. They can reach public hosts.
   check_timeout_minutes:
     description: Time limit of a command. By default, 15.
   max_rounds:

@@ -3,7 +3,8 @@
 name: gate
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled, unlabeled]
+    # A change of the base branch comes as `edited`.
+    types: [opened, edited, synchronize, reopened, labeled, unlabeled]
 permissions: { contents: read, pull-requests: read }
 jobs:
   gate:

@@ -105,6 +105,8 @@ class Finding:
         if not self.command.strip():
             return False
         run = self.run
+        if run and run.limit:  # It may only be slow, unless it finishes on the old code.
+            return not self.is_regression
         return run is None or run.green or not run.ran_properly or run.exit_code in _NOT_STARTED
 
     @property

@@ -26,6 +26,8 @@ _PLAIN_REPLY_SECONDS = 600
 _COUNT_SECONDS = 20
 # No reply of MAX_OUTPUT_TOKENS comes near this.
 _REPLY_BYTES = 32 * 1024**2
+# A gateway stopped waiting, but the service behind it may go on, and bill.
+_GAVE_UP = (504, 524)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
@@ -90,7 +92,7 @@ class Upstream:
                 self._has_connected = True
                 is_page = response.headers.get("content-type", "").startswith("text/html")
                 if response.status_code != 200 or is_page:
-                    meter.unbilled = not response.is_success
+                    meter.unbilled = not (response.is_success or response.status_code in _GAVE_UP)
                     await response.aread()
                     raise self._failure(response, secrets.mask(response.text))
                 self._token_has_worked = True

@@ -47,7 +47,8 @@ def require_download(
         raise NotADownloadError("403 A download has no body")
     raw_path, _, query = target.partition("?")
     path = unquote(raw_path)
-    is_plain = _PATH.fullmatch(path) and not {".", ".."} & set(path.split("/"))
+    # A redirect that echoes "//host/…" would lead to that host.
+    is_plain = _PATH.fullmatch(path) and "//" not in path and not {".", ".."} & set(path.split("/"))
     if len(target) > _LONGEST_TARGET or not is_plain or query not in ("", _GIT_INDEX_QUERY):
         raise NotADownloadError("403 Not the address of a package")
     if host in GO_PROXIES and not (_GO_MODULE_FILE.search(path) or _GO_CHECKSUMS.fullmatch(path)):

@@ -14,6 +14,9 @@ from supervisor.proof.prover import PlannedChange
 from supervisor.shell.copies import OldCode, ThrowAwayCopy
 from supervisor.shell.runner import ShellRunner, with_remarks
 
+# Not a first attempt, which on the base ends the run if a program is not found. Nor one of the
+# proof's repeats, which must not be given a run that was cut short here.
+_ATTEMPT = 1_000_000
 _MOST_COMMANDS = 10
 
 
@@ -57,8 +60,7 @@ class ReviewersShell:
         ]
 
     async def _run_on(self, target: CheckTarget, commands: list[str]) -> dict[str, CheckRun]:
-        # Not as a first attempt, which on the base ends the run if a program is not found.
-        pending = {c: self._scheduler.submit(CheckRequest(target, c, attempt=2)) for c in commands}
+        pending = {c: self._scheduler.submit(CheckRequest(target, c, _ATTEMPT)) for c in commands}
         for check in pending.values():
             check.stop_after(SHELL_SECONDS)
         return {command: await check.result() for command, check in pending.items()}

@@ -42,7 +42,7 @@ def test_a_test_for_what_is_already_fixed_need_not_fail_on_the_old_code():
     [
         ("", None, 0.9, "failed"),
         ("probe", RED, 0.9, "failed"),
-        ("probe", replace(RED, limit="time"), 0.9, "failed"),
+        ("probe", replace(RED, limit="time"), 0.9, "escalated"),
         ("probe", RED, 0.1, "passed"),
         ("probe", GREEN, 0.1, "passed"),
         ("probe", GREEN, 1, "escalated"),
@@ -54,3 +54,9 @@ def test_a_test_for_what_is_already_fixed_need_not_fail_on_the_old_code():
 def test_a_finding_whose_command_shows_nothing_cannot_fail_a_round(command, run, chance, expected):
     finding = Finding("a.py", 1, "blocker", "Wrong", "It is.", command, run)
     assert verdict(replace(good(), review=Review("model", [finding], {0: chance}))) == expected
+
+
+def test_a_command_that_hangs_only_on_the_change_shows_a_fault():
+    hang = replace(RED, limit="time")
+    finding = Finding("a.py", 1, "blocker", "Hangs", "It does.", "probe", hang, is_regression=True)
+    assert verdict(replace(good(), review=Review("model", [finding], {0: 0.9}))) == "failed"

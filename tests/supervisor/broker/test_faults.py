@@ -43,7 +43,8 @@ async def test_a_refusal_that_may_pass_is_retried_and_costs_nothing(fault, no_ba
 
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize(
-    "fault", [Drop(), Stall(), Nonsense(), Nonsense(b"data: {\n\n", "text/event-stream")]
+    "fault",
+    [Drop(), Stall(), Nonsense(), Nonsense(b"data: {\n\n", "text/event-stream"), HttpError(504)],
 )
 async def test_a_call_whose_fate_is_unknown_is_retried_and_costs_its_worst_case(
     fault, stream, no_backoff, monkeypatch

@@ -108,6 +108,12 @@ def ask(host, target):
     require_download(host, "GET", target, {}, lambda name: name == "ours.test")
 
 
+@pytest.mark.parametrize("target", ["//stranger/data", "/%2fstranger/data"])
+def test_a_path_that_a_redirect_could_turn_into_a_host_is_refused(target):
+    with pytest.raises(NotADownloadError):
+        ask("pypi.org", target)
+
+
 @pytest.mark.parametrize(
     "address",
     [
