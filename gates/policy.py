@@ -43,3 +43,8 @@ def is_binary(file: FileChange) -> bool:
 
 def is_lock_file(file: FileChange) -> bool:
     return all(matches(path, default_paths.LOCK_FILES) for path in file.paths)
+
+
+def declares_dependencies(path: str) -> bool:
+    """Whether it has the name of a manifest or a lock file."""
+    return matches(path, default_paths.DEPENDENCY_DECLARATIONS)

@@ -81,9 +81,6 @@ class Rule(BaseModel):
     def applies_to(self, path: str) -> bool:
         return not covers(path, self.exclude_paths) and (not self.paths or covers(path, self.paths))
 
-    def lines_in(self, change: Change) -> list[str]:
-        return list(_AddedText(change).lines_matching(self))
-
 
 class _Shortlist(BaseModel):
     model_config = ConfigDict(defer_build=True)

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from xml.etree import ElementTree
 
-from gates.default_paths import DEPENDENCY_DECLARATIONS, LOCK_FILES
+from gates.default_paths import LOCK_FILES
 from gates.dependencies import UNKNOWN, PackageChange
 from gates.globs import matches
 from gates.languages.go import declarations as go
@@ -15,6 +15,7 @@ from gates.languages.packages import Format, Package
 from gates.languages.python import declarations as python
 from gates.languages.ruby import declarations as ruby
 from gates.languages.rust import declarations as rust
+from gates.policy import declares_dependencies
 
 _FORMATS = [
     each for module in (python, javascript, go, rust, java, ruby) for each in module.FORMATS
@@ -56,7 +57,7 @@ def package_changes(files: Mapping[str, tuple[str | None, str | None]]) -> list[
     changes: dict[tuple[str, str], PackageChange] = {}
     for path in sorted(files, key=lambda path: matches(path, LOCK_FILES)):
         old, new = files[path]
-        if new is not None and matches(path, DEPENDENCY_DECLARATIONS):
+        if new is not None and declares_dependencies(path):
             for change in _changes_in(path, old, new):
                 key = (path if change.name == UNKNOWN else posixpath.dirname(path), change.name)
                 if change.is_new or key not in changes or not changes[key].is_new:

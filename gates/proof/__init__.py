@@ -6,7 +6,7 @@ are run again on trees that mix the base with parts of the change. The steps, in
 1. `plan` sorts the changed files into `kinds`, and builds the mixed `trees` from them.
 2. The supervisor runs the checks, and fills in the `observations`.
 3. `assessment` reads those, and gives both the objections and "proven". Its parts are
-   `red_checks`, `old_tests`, `proving_tests` and `mutation`.
+   `red_checks`, `old_tests`, `proving_tests`, `mutation`, `objections` and `explanations`.
 
 The supervisor asks those same parts what to run next, so no rule is written twice.
 """

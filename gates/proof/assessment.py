@@ -9,26 +9,15 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from gates.evidence import Objection, escalation, fault
-from gates.proof import old_tests, proving_tests, red_checks
+from gates.proof import objections, old_tests, proving_tests, red_checks
+from gates.proof.explanations import obstacle_in, proof_note, why_no_test_fails
 from gates.proof.mutation import Mutation, read_mutants
-from gates.proof.observations import Observed, Proof, failures_in, name_of
+from gates.proof.observations import Observed, Proof, name_of
 from gates.proof.old_tests import ChangedTest
-from gates.proof.plan import Plan
 from gates.proof.proving_tests import ProvingTest
 from gates.proof.trees import Tree
 from gates.results import NamedResult
-from gates.wording import code, listing
-
-_MOST_EDITS_SHOWN = 5
-_NOT_HELD = "The old tests do not hold: the change"
-_FATES = {
-    "new expectation": f"{_NOT_HELD} gives a new expectation to",
-    "broken": f"{_NOT_HELD} breaks",
-    "flaky": f"{_NOT_HELD} may break the flaky",
-    "skipped": f"{_NOT_HELD} skips",
-    "removed": f"{_NOT_HELD} removes",
-    "repaired": "A test that was red on the base turns green only with the edits to the tests:",
-}
+from gates.wording import listing
 
 
 class Demand(Enum):
@@ -96,22 +85,22 @@ def assess(proof: Proof, demand: Demand) -> Assessment:
     # Each group of objections, and what the report's first line says if it is the first.
     groups = {
         "The checks did not pass.": red,
-        "The old tests do not hold.": [*_to_old_tests(proof, broken)],
-        "The new tests pass only with the edited harness.": [*_to_harness(proof)],
-        "A test that the change adds or edits is flaky.": [*_to_flaky_tests(proof)],
+        "The old tests do not hold.": [*objections.to_old_tests(proof, broken)],
+        "The new tests pass only with the edited harness.": [*objections.to_harness(proof)],
+        "A test that the change adds or edits is flaky.": [*objections.to_flaky_tests(proof)],
         "The change holds something that the checks cannot vouch for.": [
             *(Objection("escalated", reason) for reason in proof.blind_spots),
-            *_to_rewritten_files(proof),
+            *objections.to_rewritten_files(proof),
         ],
     }
     note = next((note for note, found in groups.items() if found), None)
-    objections = [objection for found in groups.values() for objection in found]
+    raised = [objection for found in groups.values() for objection in found]
     if not proving:
-        objections += _to_unproven(proof, demand, obstacle)
+        raised += _to_unproven(proof, demand, obstacle)
     held = {test.name for check in checks for test in _held(check)}
     return Assessment(
-        objections=tuple(objections),
-        note=note or _note(proving, obstacle or _why_no_test_fails(plan)),
+        objections=tuple(raised),
+        note=note or proof_note(proving, obstacle or why_no_test_fails(plan)),
         proving=proving,
         old_tests_held=len(held - {test.name for test in broken}),
         changed_tests=[*broken, *(test for test in changed.values() if test.fate == "edited")],
@@ -137,7 +126,7 @@ def _is_complete(proof: Proof, demand: Demand) -> bool:
 def _proving(proof: Proof, mutation: Mutation) -> tuple[list[ProvingTest], str]:
     """The proving tests or, where one came close, what stood in its way."""
     if not (repeated := repeated_tests(proof)):
-        return [], next(filter(None, (_obstacle(c, proof) for c in proof.green_checks)), "")
+        return [], next(filter(None, (obstacle_in(c, proof) for c in proof.green_checks)), "")
     if not (mutation.caught or mutation.survivors) and proof.ran_out_of_time:
         return [], "no mutant could be tried in time."
     if proving := proving_tests.confirmed(repeated, mutation):
@@ -150,28 +139,6 @@ def _proving(proof: Proof, mutation: Mutation) -> tuple[list[ProvingTest], str]:
     return [], "the new tests cannot run on the old code."
 
 
-def _obstacle(check: Observed, proof: Proof) -> str:
-    plan, command = proof.plan, code(check.command)
-    old = check.runs[plan.old_code]
-    if names := [test.name for test in proving_tests.candidates(check, plan)]:
-        return f"the failure of {listing(names)} on the old code, or its pass, did not repeat."
-    if proving_tests.may_prove_by_exit_code(check, plan, proof.green_checks):
-        return f"the result of {command} did not repeat, so it is flaky."
-    if not plan.tests or proving_tests.is_lint(check):
-        return ""
-    if old.needs:
-        return (
-            f"on the old code {command} lacks a host or path: if it should have it, {old.advice}."
-        )
-    if not old.ran_properly:
-        return f"{command} could not be run on the old code."
-    changed = proving_tests.changed_by(check, plan)
-    if changed and not any(check.results(test, plan.old_code) for test in changed):
-        how = "does not run" if old.green else "stops before it reaches"
-        return f"on the old code {command} {how} the changed tests."
-    return ""
-
-
 def _to_unproven(proof: Proof, demand: Demand, obstacle: str) -> Iterator[Objection]:
     plan = proof.plan
     if demand is Demand.TEST and not obstacle:
@@ -181,7 +148,7 @@ def _to_unproven(proof: Proof, demand: Demand, obstacle: str) -> Iterator[Object
         else:
             yield escalation("proof", "The change needs a test and touches no test file.")
     elif demand in (Demand.TEST, Demand.PERSON) and not plan.is_cosmetic:
-        why = obstacle or _why_no_test_fails(plan)
+        why = obstacle or why_no_test_fails(plan)
         yield escalation("proof", f"Nothing shows that the change works: {why}")
     if plan.is_cosmetic:
         return
@@ -207,75 +174,6 @@ def _sees_the_sources(check: Observed) -> bool:
     return proving_tests.fails_by_itself(run) or bool(run.failed_setup and not run.limit)
 
 
-def _to_old_tests(proof: Proof, broken: Sequence[ChangedTest]) -> Iterator[Objection]:
-    for fate, opening in _FATES.items():
-        if tests := [test for test in broken if test.fate == fate]:
-            text = f"{opening} {listing([test.name for test in tests])}."
-            shown = (f"{t.name}\n{t.message}\n{t.edit}" for t in tests[:_MOST_EDITS_SHOWN])
-            yield escalation("old tests", text, "\n".join(shown))
-    named = {test.name for test in broken}
-    files = listing([*proof.plan.tests, *proof.plan.harness])
-    for check in proof.green_checks:
-        runs = (check.runs[tree] for tree in old_tests.OLD_TEST_TREES if tree in check.runs)
-        for run in (run for run in runs if not run.green):
-            others = [each for each in failures_in(run) if name_of(each) not in named]
-            if others or not run.results.has_failures:
-                was_green = check.runs[Tree.BASE].green
-                verdict = "do not hold" if was_green else "are red on the base, and stay so"
-                text = f"The old tests {verdict}: {code(run.command)} passes only with the edits"
-                detail = red_checks.described(others) or run.output
-                yield escalation("proof", f"{text} to {files}.", detail)
-                break
-
-
-def _to_harness(proof: Proof) -> Iterator[Objection]:
-    for check in proof.green_checks:
-        run = check.runs.get(Tree.OLD_HARNESS_ON_CHANGE)
-        if run and not run.green and check.runs[Tree.OLD_TESTS_ON_CHANGE].green:
-            text = f"The new tests pass only with the edits to {listing(proof.plan.harness)}."
-            yield escalation("proof", text, red_checks.described(failures_in(run)) or run.output)
-
-
-def _to_flaky_tests(proof: Proof) -> Iterator[Objection]:
-    for check in proof.green_checks:
-        on_base = check.runs[Tree.BASE].failed
-        if names := sorted(check.flaky(Tree.CHANGE) - on_base.keys()):
-            text = (
-                f"A test is flaky, since it both passes and fails on the change: {listing(names)}."
-            )
-            yield escalation("proof", text)
-
-
-def _to_rewritten_files(proof: Proof) -> Iterator[Objection]:
-    """Such as stale build output, or a snapshot. What is rewritten on the base too is no news."""
-    for check in proof.green_checks:
-        base, change = check.runs[Tree.BASE], check.runs[Tree.CHANGE]
-        if change.rewrote is None:
-            text = f"It could not be found out which files {code(check.command)} rewrites"
-        elif stale := sorted(set(change.rewrote) - set(base.rewrote or ())):
-            text = f"The checks rewrite {listing(stale)}"
-        else:
-            continue
-        yield escalation("proof", f"{text}, so what passed is not what is committed.")
-
-
 def _held(check: Observed) -> Iterator[NamedResult]:
     run = check.runs.get(Tree.OLD_TESTS_ON_CHANGE, check.runs[Tree.CHANGE])
     return (test for test in old_tests.old_tests(check) if test.name in run.passed)
-
-
-def _why_no_test_fails(plan: Plan) -> str:
-    if plan.is_cosmetic:
-        return "only docs changed." if plan.docs_only else "only comments or layout changed."
-    return "no test fails on the old code." if plan.tests else "no test file changed."
-
-
-def _note(proving: Sequence[ProvingTest], why_not: str) -> str:
-    if not proving:
-        return why_not[0].upper() + why_not[1:]
-    if proving[0].name is None:
-        return (
-            "A check fails on the old code and passes with the change, and the old tests hold. "
-            "It names no tests, so this is the weaker kind of proof, by exit code."
-        )
-    return "A test fails on the old code and passes with the change, and the old tests hold."

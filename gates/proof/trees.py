@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from enum import Enum
 
-from gates import default_paths
 from gates.change import FILE_MODE, LINK_MODE, SUBMODULE_MODE, Change, Entry, NewFile, edits_of
 from gates.dependencies import PackageChange, changed_packages
-from gates.globs import matches
 from gates.languages import syntax
-from gates.policy import Kind, is_lock_file
+from gates.policy import Kind, declares_dependencies, is_lock_file
 from gates.proof.kinds import FileKind
 
 # What to put at each path of the base. None removes the file.
@@ -95,8 +93,7 @@ def _new_dependencies(change: Change, kinds: Mapping[str, FileKind]) -> dict[str
     """The old harness with the new dependencies, without which the new code may not run at all."""
     edits: dict[str, Entry | NewFile] = {}
     for file in change:
-        is_declaration = matches(file.path, default_paths.DEPENDENCY_DECLARATIONS)
-        if file.new and is_declaration and kinds[file.path].kind == "harness":
+        if file.new and declares_dependencies(file.path) and kinds[file.path].kind == "harness":
             from gates.languages import declarations  # Slow to import.
 
             old = file.old_text if file.old and file.old.path == file.path else None

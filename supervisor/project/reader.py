@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gates.default_paths import DEPENDENCY_DECLARATIONS
-from gates.globs import matches
 from gates.languages.project import Installed
+from gates.policy import declares_dependencies
 from gates.wording import code, listing
 from supervisor.errors import RunError
 from supervisor.project import settings_file
@@ -86,7 +85,7 @@ async def _installed(checkout: Checkout, span: Span, values: Mapping[str, Any]) 
         "diff-tree", "-r", "-z", "--name-only", span.base, span.head
     )
     installed = look_around(checkout.root, await checkout.untracked())
-    if values.get("new_dependencies") or any(matches(p, DEPENDENCY_DECLARATIONS) for p in changed):
+    if values.get("new_dependencies") or any(map(declares_dependencies, changed)):
         return Installed(installed.has_program, has_venv_module=installed.has_venv_module)
     return installed
 

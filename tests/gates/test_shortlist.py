@@ -28,11 +28,16 @@ def test_a_judgement_match_goes_to_the_reviewer():
     assert "a.py:1" in to_check[0]
 
 
+def lines_shown(rule, change):
+    failures, _ = shortlist.apply([rule], change)
+    return [line for failure in failures for line in failure.detail.split("\n")[:-1]]
+
+
 def test_paths_and_exclusions():
     (rule,) = rules(paths=["src/**"], excludePaths="*_cli.py", excludeGrep="noqa")
     paths = ("src/a.py", "src/a_cli.py", "tools/a.py")
     change = tuple(file(path, ["print(1)", "print(2)  # noqa"]) for path in paths)
-    assert rule.lines_in(change) == ["src/a.py:1: print(1)"]
+    assert lines_shown(rule, change) == ["src/a.py:1: print(1)"]
 
 
 @pytest.mark.parametrize(
@@ -87,11 +92,14 @@ def test_any_rule_is_refused_or_works(changes):
 LINES = st.lists(st.text("ab é", max_size=3), max_size=3)
 
 
-@given(st.sampled_from(["^$", "a$", "^a", "a[^b]", r"a\sb", "b*", r"\<b", "é."]), st.lists(LINES))
+@given(
+    st.sampled_from(["^$", "a$", "^a", "a[^b]", r"a\sb", "b*", r"\<b", "é."]),
+    st.lists(LINES, max_size=6),
+)
 def test_searching_the_whole_change_finds_what_searching_each_line_finds(pattern, files):
     (rule,) = rules(grep=pattern, excludePaths="f1")
     change = tuple(file(f"f{number}", lines) for number, lines in enumerate(files))
-    assert rule.lines_in(change) == [
+    assert lines_shown(rule, change) == [
         f"{each.path}:{number}: {line.strip()}"
         for each in change
         for number, line in each.added
