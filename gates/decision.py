@@ -12,6 +12,7 @@ from gates.proof.assessment import Assessment, Demand, assess
 from gates.proof.observations import Proof
 from gates.questions import INTAKE, PRE_CHECK, Answer
 from gates.wording import code
+from gates.workflow_bumps import ActionBump
 
 _CONFIRMED_FROM = 0.5
 _DISMISSED_UNDER = 0.35
@@ -27,6 +28,7 @@ class Evidence:
     guard_failures: list[Reason] | None = None
     # What only a person can settle: from the guards, or a judge or reviewer that gave no answer.
     doubts: list[Reason] = field(default_factory=list)
+    action_bumps: list[ActionBump] = field(default_factory=list)  # The guards let these through.
     checks: list[CheckRun] | None = None  # On the change, exactly as they were typed.
     proof: Proof | None = None
     pre_check: dict[str, Answer] | None = None
@@ -81,6 +83,7 @@ def _objections(
 ) -> Iterator[Objection]:
     yield from (Objection("failed", reason) for reason in evidence.guard_failures or ())
     yield from objections_to(evidence.ending)
+    yield from (Objection("escalated", each) for each in evidence.doubts if each.gate == "guards")
     if assessment:
         yield from assessment.objections
     if evidence.pre_check and evidence.pre_check.keys() == PRE_CHECK.keys():
@@ -88,7 +91,7 @@ def _objections(
         yield from _to_pre_check(evidence.pre_check, policy, lacks_test, evidence.ending)
     if evidence.review:
         yield from _to_review(evidence.review)
-    yield from (Objection("escalated", reason) for reason in evidence.doubts)
+    yield from (Objection("escalated", each) for each in evidence.doubts if each.gate != "guards")
 
 
 def _to_pre_check(

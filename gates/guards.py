@@ -9,6 +9,7 @@ from gates.globs import matches
 from gates.policy import Policy, is_binary, is_lock_file
 from gates.secrets import Masker
 from gates.wording import code, listing
+from gates.workflow_bumps import ActionBump, bumps_in
 
 # A test's expected output, as its runner wrote it down.
 _SNAPSHOTS = (
@@ -17,6 +18,7 @@ _SNAPSHOTS = (
     "**/{__snapshots__,snapshots}/**/*.{txt,json,xml,html,svg,yml,yaml,md,out}",
 )
 _SNAPSHOT_CHARACTERS_SHOWN = 20_000
+_DECLARE_BUMPS = " Only actions' version tags change there, which a declared refactor may do."
 
 
 @dataclass
@@ -25,6 +27,7 @@ class Guarded:
 
     failures: list[Reason] = field(default_factory=list)
     doubts: list[Reason] = field(default_factory=list)
+    action_bumps: list[ActionBump] = field(default_factory=list)  # Those that were let through.
 
 
 def to_put_back(work: Change, policy: Policy, masker: Masker) -> tuple[set[str], list[Reason]]:
@@ -47,11 +50,14 @@ def to_put_back(work: Change, policy: Policy, masker: Masker) -> tuple[set[str],
     return paths, reasons
 
 
-def guard(change: Change, policy: Policy, masker: Masker, lenient: bool = False) -> Guarded:
+def guard(
+    change: Change, policy: Policy, masker: Masker, lenient: bool = False, is_refactor: bool = False
+) -> Guarded:
     """Judge a change that is already committed.
 
     `lenient` is for a change that a person made: they may have good reason to delete a test or to
-    write a long diff, so those are doubts. The fixer is sent back for them.
+    write a long diff, so those are doubts. The fixer is sent back for them. A person's refactor may
+    also move the actions of a workflow to later version tags.
     """
     if not change:
         return Guarded([Reason("guards", "There is no change.")])
@@ -60,8 +66,12 @@ def guard(change: Change, policy: Policy, masker: Masker, lenient: bool = False)
         return Guarded([Reason("guards", text)])
     failures: list[str] = []
     doubts: list[str] = []
-    if protected := _protected(change, policy):
-        doubts.append(f"A protected path is edited: {_named(protected)}.")
+    protected = _protected(change, policy)
+    bumps = {file.path: bumps_in(file) for file in protected if lenient}
+    let_through = bumps if is_refactor else {}
+    if held := [file for file in protected if not let_through.get(file.path)]:
+        only_bumps = all(bumps.get(file.path) for file in held)
+        doubts.append(f"A protected path is edited: {_named(held)}.{_DECLARE_BUMPS * only_bumps}")
     if (lines := size(change)) > policy.max_diff_lines:
         (doubts if lenient else failures).append(
             f"The change has {lines:,} lines, and `max_diff_lines` is {policy.max_diff_lines:,}."
@@ -75,6 +85,7 @@ def guard(change: Change, policy: Policy, masker: Masker, lenient: bool = False)
     return Guarded(
         [Reason("guards", text) for text in failures],
         [Reason("guards", text) for text in doubts],
+        [bump for in_file in let_through.values() for bump in in_file],
     )
 
 

@@ -159,8 +159,9 @@ def _to_unproven(proof: Proof, demand: Demand, obstacle: str) -> Iterator[Object
             "so they run an installed copy, stale output or none of it."
         )
         yield escalation("proof", text)
-    # Only names can show that the same tests still run.
-    is_vouched_for = demand is Demand.REFACTOR and any(old_tests.old_tests(c) for c in testing)
+    # Only names can show that the same tests still run. A workflow has no say in that.
+    are_same_tests = plan.workflows_only or any(old_tests.old_tests(c) for c in testing)
+    is_vouched_for = demand is Demand.REFACTOR and are_same_tests
     if not plan.sources and (plan.harness or plan.edits_old_tests) and not is_vouched_for:
         files = listing([*plan.tests, *plan.harness])
         text = f"The change edits only what checks the code: {files}."

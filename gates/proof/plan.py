@@ -11,6 +11,7 @@ from gates.policy import Kind
 from gates.proof.edited_tests import EditedTests, places_of
 from gates.proof.kinds import FileKind
 from gates.proof.trees import Tree, TreeEdits, emptied_sources, mixed_trees
+from gates.workflow_bumps import is_workflow
 
 _MOST_FILES_PARSED = 500  # Each takes a process of its own.
 
@@ -32,6 +33,11 @@ class Plan:
     @property
     def docs_only(self) -> bool:
         return set(self.kinds.values()) == {FileKind.DOCS}
+
+    @property
+    def workflows_only(self) -> bool:
+        """Whether GitHub workflows are all that it changes of the tests and the harness."""
+        return not self.tests and all(map(is_workflow, self.harness))
 
     @functools.cached_property
     def product(self) -> frozenset[str]:

@@ -79,10 +79,13 @@ class Gate:
         round_.files, round_.lines = [printable(file.path) for file in change], guards.size(change)
         round_.packages = await in_thread(changed_packages, change)
         masker = self._journal.masker
-        guarded = await in_thread(guards.guard, change, self._policy, masker, by_a_person)
+        guarded = await in_thread(
+            guards.guard, change, self._policy, masker, by_a_person, evidence.is_refactor
+        )
         broken_rules, to_check = await in_thread(shortlist.apply, self._rules.shortlist, change)
         evidence.guard_failures = [*put_back, *guarded.failures, *broken_rules]
         evidence.doubts += guarded.doubts
+        evidence.action_bumps = guarded.action_bumps
         if not evidence.guard_failures:
             async with trio.open_nursery() as nursery:
                 if self._reviewers:

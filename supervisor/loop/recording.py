@@ -31,6 +31,10 @@ def stored_round(round_: Round) -> stored.Round:
         files=round_.files,
         lines=round_.lines,
         packages=[_package(each) for each in round_.packages[:_MOST_PACKAGES]],
+        action_bumps=[
+            stored.ActionBump(printable(each.path), each.line, each.action, each.old, each.new)
+            for each in round_.evidence.action_bumps
+        ],
         summary=round_.summary,
         fixer_stop=round_.fixer_stop,
         outcome=ending.outcome if round_.fixer_stop not in (None, "interrupted") else None,

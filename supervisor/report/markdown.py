@@ -93,6 +93,7 @@ def _blocks(record: Record, advice: str, limits: ExcerptLimits) -> list[str]:
     blocks.append(f"**Next:** {advice}")
     quoted = "\n".join(reason.detail for reason in record.reasons)
     on_change = (last.evidence.checks or []) if last else []
+    blocks += packages.bumped_actions(last.action_bumps, limits) if last else []
     blocks += proof.summary(last, quoted, limits) if last else []
     blocks += packages.listed(last.packages, limits) if last else []
     blocks += evidence.checks(record.baseline, on_change, quoted, limits)

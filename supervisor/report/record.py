@@ -202,6 +202,17 @@ class Package(_Model):
     new: str = ""
 
 
+@dataclass(frozen=True)
+class ActionBump:
+    """A step of a protected workflow whose action moves to a later version tag."""
+
+    path: str
+    line: int
+    action: str
+    old: str
+    new: str
+
+
 class Round(_Model):
     """One change, and what the gate made of it."""
 
@@ -213,6 +224,7 @@ class Round(_Model):
     files: list[str] = Field(default_factory=list)
     lines: int = 0
     packages: list[Package] = Field(default_factory=list)  # The new ones first; at most 5,000.
+    action_bumps: list[ActionBump] = Field(default_factory=list)  # Those that were let through.
     summary: str = ""  # The fixer's own words.
     fixer_stop: Literal["done", "turns", "budget", "interrupted"] | None = None
     # By the fixer's own account: "fixed", "already_fixed", "cannot_reproduce", "question" or

@@ -52,6 +52,19 @@ def test_verdicts_without_a_judge(project, files, verdict, saying):
     assert record["proven"] == ("protected" in saying)
 
 
+def test_a_bump_of_an_action_passes_once_it_is_declared(project):
+    path = ".github/workflows/ci.yml"
+    workflow = "jobs:\r\n  test:\r\n    steps:\r\n      - uses: actions/checkout@v3\r\n"
+    project.commit({path: workflow})
+    project.propose({path: workflow.replace("v3", "v4")})
+    first = project.check(checks=["true"]).expect("escalated").record["reasons"][0]["text"]
+    assert first.startswith(f"A protected path is edited: `{path}`. Only actions' version tags")
+    report = project.call("check", "--check", "true", "--kind", "refactor").stdout
+    assert report.startswith("## Passed, not proven")
+    assert f"- `actions/checkout` from `v3` to `v4`, at `{path}:4`" in report
+    assert "No check ran a workflow" in report
+
+
 def test_a_hang_on_the_old_code_is_a_failure(project):
     project.commit({"calc.py": BUGGY.replace("return a - b", "__import__('time').sleep(900)")})
     project.propose(GOOD_CHANGE)
