@@ -1,9 +1,10 @@
 """The guards: what the diff alone rules out."""
 
+import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from gates.change import Change, FileChange
+from gates.change import FILE_MODE, Change, FileChange
 from gates.evidence import Reason
 from gates.globs import matches
 from gates.policy import Policy, is_binary, is_lock_file
@@ -18,6 +19,7 @@ _SNAPSHOTS = (
     "**/{__snapshots__,snapshots}/**/*.{txt,json,xml,html,svg,yml,yaml,md,out}",
 )
 _SNAPSHOT_CHARACTERS_SHOWN = 20_000
+_COMMUNITY_PAGE = re.compile(r"(\.github/)?(?ai:security|contributing|code_of_conduct|support)\.md")
 _DECLARE_BUMPS = " Only actions' version tags change there, which a declared refactor may do."
 
 
@@ -56,8 +58,8 @@ def guard(
     """Judge a change that is already committed.
 
     `lenient` is for a change that a person made: they may have good reason to delete a test or to
-    write a long diff, so those are doubts. The fixer is sent back for them. A person's refactor may
-    also move the actions of a workflow to later version tags.
+    write a long diff, so those are doubts. The fixer is sent back for them. A person may also edit
+    GitHub's community pages and, in a refactor, move a workflow's actions to later version tags.
     """
     if not change:
         return Guarded([Reason("guards", "There is no change.")])
@@ -67,9 +69,11 @@ def guard(
     failures: list[str] = []
     doubts: list[str] = []
     protected = _protected(change, policy)
-    bumps = {file.path: bumps_in(file) for file in protected if lenient}
+    by_folder = _only_for_their_folder(protected, policy) if lenient else []
+    bumps = {file.path: bumps_in(file) for file in by_folder}
     let_through = bumps if is_refactor else {}
-    if held := [file for file in protected if not let_through.get(file.path)]:
+    free = {f.path for f in by_folder if _is_community_page(f) or let_through.get(f.path)}
+    if held := [file for file in protected if file.path not in free]:
         only_bumps = all(bumps.get(file.path) for file in held)
         doubts.append(f"A protected path is edited: {_named(held)}.{_DECLARE_BUMPS * only_bumps}")
     if (lines := size(change)) > policy.max_diff_lines:
@@ -120,6 +124,19 @@ def readable_diff(change: Change) -> str:
 
 def _protected(change: Change, policy: Policy) -> list[FileChange]:
     return [file for file in change if any(map(policy.is_protected, file.paths))]
+
+
+def _only_for_their_folder(protected: list[FileChange], policy: Policy) -> list[FileChange]:
+    """Those that no glob protects but the one for all of `.github/`."""
+    others = tuple(glob for glob in policy.protected_paths if glob != ".github/**")
+    narrower = replace(policy, protected_paths=others)
+    return [file for file in protected if not any(map(narrower.is_protected, file.paths))]
+
+
+def _is_community_page(file: FileChange) -> bool:
+    """GitHub only shows these, and shows them just the same from the unprotected root."""
+    entries = filter(None, (file.old, file.new))
+    return all(each.mode == FILE_MODE and _COMMUNITY_PAGE.fullmatch(each.path) for each in entries)
 
 
 def _with_secrets(change: Change, masker: Masker) -> list[FileChange]:

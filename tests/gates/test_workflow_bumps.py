@@ -91,12 +91,32 @@ def test_only_a_workflow_that_stays_a_plain_file_in_its_place_counts():
         assert bumps_in(file) == []
 
 
-def test_only_a_persons_declared_refactor_may_bump():
-    def held(change, **how):
-        return " ".join(r.text for r in guards.guard(change, Policy(), Masker([]), **how).doubts)
+def held(change, *more_protected, **how):
+    policy = Policy((*Policy().protected_paths, *more_protected))
+    return " ".join(
+        reason.text for reason in guards.guard(change, policy, Masker([]), **how).doubts
+    )
 
+
+def test_a_person_may_edit_a_community_page():
+    page = written(".github/SECURITY.md", "", "Write to us.\n")
+    assert held((page,), lenient=True) == ""
+    assert held((written(page.path, "a", "a", was="SECURITY.md"),), lenient=True) == ""
+    assert held((page,))
+    assert held((page,), "SECURITY.md", lenient=True)
+    for other in (
+        replace(page, new=replace(page.new, mode="120000")),
+        written(page.path, "a", "a", was=".github/CODEOWNERS"),
+        written(".github/copilot-instructions.md", "", "a"),
+        written(".github/workflows/support.md", "", "a"),
+    ):
+        assert held((other,), lenient=True)
+
+
+def test_only_a_persons_declared_refactor_may_bump():
     assert held((BUMP,), lenient=True, is_refactor=True) == ""
     assert PATH in held((BUMP,), lenient=True)
+    assert PATH in held((BUMP,), "ci.yml", lenient=True, is_refactor=True)
     assert PATH in held((BUMP,), is_refactor=True)
     assert guards.to_put_back((BUMP,), Policy(), Masker([]))[0] == {PATH}
     both = (BUMP, written(".github/CODEOWNERS", "", "* @someone\n"))
