@@ -6,6 +6,8 @@ These are patterns in commands and logs, so they are used only to withhold a pro
 import re
 from collections.abc import Iterator
 
+from gates.languages.javascript.scripts import RUNNER_NAMES
+
 _TOOLS = (
     r"ruff|mypy|dmypy|(?:based)?pyright|pyre|pytype|pyrefly|ty check|flake8|pyflakes|pylint|black"
     r"|isort|yapf|autopep8|pycodestyle|pydocstyle|bandit|vulture|codespell|pre-commit|compileall"
@@ -27,8 +29,8 @@ _TASK_RUNNER = re.compile(
     r"(?:\S*/)?(?:g?make|just|task|npm|pnpm|yarn|bun|tox|nox|hatch|pdm|poe|rake|mvnw?|gradlew?)\b"
 )
 _TESTS = re.compile(
-    r"(?:^|[\s/])(?:py\.?test|unittest|doctest|jest|vitest|mocha|ava|tape?|rspec|bats|ctest|prove"
-    r"|phpunit|--test|(?:go|cargo|npm|pnpm|yarn|make|mvnw?|gradlew?|deno|bun|run) test)(?=$|\s)"
+    rf"(?:^|[\s/])(?:py\.?test|unittest|doctest|{RUNNER_NAMES}|rspec|bats|ctest|prove"
+    r"|phpunit|--test|(?:go|cargo|npm|pnpm|yarn|make|mvnw?|gradlew?|run) test)(?=$|\s)"
 )
 _TEST_TASK = re.compile(r"(?i)(?<![a-z])(?:tests?|unit|spec|e2e|verify|py\d*)(?![a-z:_-])")
 _PREPARES = re.compile(

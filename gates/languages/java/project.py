@@ -1,4 +1,4 @@
-"""How a Maven or Gradle build is tested. The run on the base fetches what it needs."""
+"""How a Maven or Gradle build is tested."""
 
 import re
 
@@ -16,11 +16,19 @@ def detect(project: Project) -> Commands | None:
     if "pom.xml" in project.paths:
         return _maven(project)
     if build_file := next((name for name in _GRADLE_FILES if name in project.paths), None):
-        if not any(map(_TEST_SOURCE.search, project.paths)):
-            raise CannotTellError("the Gradle build has nothing under src/test")
-        gradle = "./gradlew" if "gradlew" in project.paths else "gradle"
-        return Commands((), f"{gradle} --no-daemon test", f"{build_file} declares a Gradle build")
+        return _gradle(project, f"{build_file} declares a Gradle build")
     return None
+
+
+def _gradle(project: Project, why: str) -> Commands:
+    if not any(map(_TEST_SOURCE.search, project.paths)):
+        raise CannotTellError("the Gradle build has nothing under src/test")
+    if "gradlew" not in project.paths:
+        return Commands((), "gradle --no-daemon test", why)
+    # The wrapper downloads Gradle from a host that only `setup` reaches. The checks are then
+    # offline, and only a run of the tests fetches all that they need.
+    gradle = "./gradlew --no-daemon"
+    return Commands((f"{gradle} --continue test || true", f"{gradle} clean"), f"{gradle} test", why)
 
 
 def _maven(project: Project) -> Commands:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+RUNNER_NAMES = (
+    r"jest|vitest|_?mocha|ava|tap|tape|uvu|jasmine|qunit|lab|borp|bnt|brittle|zora|nodeunit|vows"
+    r"|tst|ospec|(?:[\w-]+-scripts|craco|bun|deno|tsdx|vp|hardhat) test|vue-cli-service test:unit"
+)
 _RUNNER = re.compile(
-    r"(?<![\w.:-])(jest|vitest|_?mocha|ava|tap|tape|uvu|jasmine|qunit|lab|borp|bnt|brittle|zora"
-    r"|nodeunit|vows|tst|ospec|([\w-]+-scripts|craco|bun|deno|tsdx|vp|hardhat) test"
-    r"|vue-cli-service test:unit)(\.[cm]?js)?(?![\w.:/-])"
+    rf"(?<![\w.:-])({RUNNER_NAMES})(\.[cm]?js)?(?![\w.:/-])"
     r"|\b(node|tsx)\b.* --test(?![\w-])"
     # A script of the project's own, such as `node test/index.js`.
     r"|\b(node|tsx|ts-node|babel-node|bun|sh|bash|make)\b.*[ /._-](tests?|specs?)\b"
@@ -30,8 +32,10 @@ _SHORT_WATCH = re.compile(r"\b(mocha|ava|vitest|tap)\b.* -w(?!\S)|\b(nodemon|onc
 # A run that rewrites its snapshots agrees with any change. Mocha's -u is something else.
 _REWRITES = re.compile(r"^(?!.*mocha).* (-u|--update(Snapshot|-snapshots)?)(?!\S)")
 _ONLINE = re.compile(r"\b(audit|aud|coveralls|codecov|snyk|nsp|docker|saucelabs|airtap|zuul)\b")
+# `bun test` and `bun build` are Bun's own, and `node test` runs a file, whatever the scripts are.
 _CALL = re.compile(
-    r"\b(?:npm|pnpm|yarn|bun|node)(?: +(?:run(?:-script)?|--run|-s|--silent))* +(\S+)"
+    r"\b(?:npm|pnpm|yarn|bun(?! +(?:test|build)(?!\S))|node(?= +--run ))"
+    r"(?: +(?:run(?:-script)?|--run|-s|--silent))* +(\S+)"
 )
 _CALLS_MANY = re.compile(r"\b(?:run-[sp]|npm-run-all2?|concurrently) (.*)")
 _USUAL_NAMES = ("test", "test:ci", "test:run", "tests-only", "test:unit", "unit", "test:node")

@@ -170,6 +170,9 @@ def test_the_check_fits_the_users_own_setup(setup, python):
         ({"test": "node --test"}, "npm test"),
         ({"test": "mocha -u exports"}, "npm test"),
         ({"test": "node test/a.js"}, "npm test"),
+        ({"test": "node test"}, "npm test"),
+        ({"test": "bun test"}, "npm test"),
+        ({"test": "node --run unit", "unit": "mocha"}, "npm test"),
         ({"test": "run-s check:*", "check:a": "mocha"}, "npm test"),
         ({"test": "eslint test", "test:unit": "jest"}, "npm run test:unit"),
         ({"test": "jest --watch", "test:ci": "jest --ci"}, "npm run test:ci"),
@@ -217,7 +220,11 @@ def test_compiled_languages_and_projects_in_folders():
     assert commands(maven, programs=["mvn"]) == ["mvn -B test"]
     assert commands(maven) == ["./mvnw -B test"]
     gradle = {"build.gradle.kts": "", "gradlew": "", "src/test/kotlin/A.kt": ""}
-    assert commands(gradle) == ["./gradlew --no-daemon test"]
+    assert commands(gradle) == [
+        "./gradlew --no-daemon --continue test || true",
+        "./gradlew --no-daemon clean",
+        "./gradlew --no-daemon test",
+    ]
     folders = {f"{name}/{path}": text for name in ("a b", "examples") for path, text in GO.items()}
     assert commands(folders) == ["cd './a b' && go test ./..."]
 
