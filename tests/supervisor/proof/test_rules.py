@@ -64,7 +64,8 @@ def test_a_coin_toss_gets_through_less_than_once_in_a_thousand_runs():
 
     def is_proven(on_old, on_change):
         coin = ARRIVES | {"old": on_old, "change": on_change, "mutant": "F"}
-        return assessed(Check({"test_add": coin})).proven
+        # Were no test named on the base, a run that is started ahead and dropped could take a toss.
+        return assessed(Check({"test_old": old(), "test_add": coin})).proven
 
     tolerated = [n for n in range(8) if is_proven("F" * n + "PF", "P")]
     assert tolerated == [6, 7]  # Only a toss that is never made.
