@@ -17,7 +17,6 @@ import trio
 from supervisor.checks.request import CheckRequest
 from supervisor.scratch import Scratch, remove
 from supervisor.system_tools import joined
-from supervisor.trees.diff import changed_entries
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.links import is_direct, is_real_folder, room_for
 
@@ -75,10 +74,11 @@ class BuildReuse:
         build = builds[request.command]
         # To wait for the caches is quicker than to compile it all again beside their user.
         async with build.turn:
-            build.mutated |= await _differing(copy, tree)
+            build.mutated |= await copy.paths_differing(tree, copy.revision)
             try:
                 if caches := _move_in(build, copy):
-                    old = copy.written_again | await _differing(copy, copy.base.tree)
+                    changed = await copy.paths_differing(copy.base.tree, copy.revision)
+                    old = copy.written_again | changed
                     times = [f"old {path}" for path in old if is_direct(copy.folder / path)]
                     times += [f"new {path}" for path in build.mutated]
                     await copy.script(_PREPARE, *caches, stdin=joined(times))
@@ -112,13 +112,6 @@ def _is_tracked(path: str, copy: FreshCopy) -> bool:
 def _is_in_layer(path: str, copy: FreshCopy) -> bool:
     part = copy.layer.part_of(path)
     return part is not None and os.path.lexists(copy.layer.parts[part] / path)
-
-
-async def _differing(copy: FreshCopy, tree: str) -> set[str]:
-    if tree == copy.revision.tree:
-        return set()
-    pairs = await changed_entries(copy.store.git, tree, copy.revision.tree)
-    return {f"tree/{entry.path}" for pair in pairs for entry in pair if entry}
 
 
 def _move_in(build: _Build, copy: FreshCopy) -> list[str]:

@@ -1,7 +1,8 @@
 """Fresh copies for checks, without copying anew.
 
 A copy is listed once, when it is made. After each use, whatever differs from that list is removed
-and written again.
+and written again. If the command left the files of its tree alone, those stay until another tree is
+asked for, since most runs repeat the last one.
 """
 
 import contextlib
@@ -13,10 +14,12 @@ from pathlib import Path
 import sandbox
 from supervisor.scratch import remove
 from supervisor.trees.copy import Copy
+from supervisor.trees.diff import changed_entries
 from supervisor.trees.folders import CopyFolder
 from supervisor.trees.layer import Layer, topmost
 from supervisor.trees.links import room_for
 from supervisor.trees.listing import Listing, list_copy, paths_in, shows_every_write
+from supervisor.trees.placed import PlacedFiles
 from supervisor.trees.store import Revision, Store
 
 # Git would wait for ever on a FIFO in place of the attributes. The time limit is for whatever else,
@@ -50,6 +53,9 @@ class FreshCopy(Copy):
         self._trusts_times = False
         self._untouched_at: Revision | None = None
         self._used = False
+        self._placed: PlacedFiles | None = None  # For the revision that is, or was last, in use.
+        # While a revision's files are left in place: the paths that this makes altered and missing.
+        self._left_in_place: tuple[set[str], set[str]] | None = None
 
     @classmethod
     async def make(
@@ -89,6 +95,7 @@ class FreshCopy(Copy):
         if self._used:
             await self._undo()
         if layer != self._listed_layer or len(self.written_again) > _MOST_WRITTEN_AGAIN:
+            await self._take_the_revision_out()
             self._listed_layer = None
             await self.take(layer)
             await self.switch(self.base)
@@ -96,18 +103,30 @@ class FreshCopy(Copy):
             self._listed = await list_copy(self.folder)
             self._trusts_times = await shows_every_write(self.folder)
             self._listed_layer, self._untouched_at, self.written_again = layer, self.base, set()
+            self._placed = PlacedFiles(self.folder, {})
 
     async def use(self, revision: Revision) -> None:
-        self._used, self.revision = True, revision
-        untouched_at, self._untouched_at = self._untouched_at, None
-        if revision != untouched_at:
+        if revision != self._untouched_at:
+            await self._take_the_revision_out()
+            self._used, self._untouched_at, self._placed = True, None, None
             await self.switch(revision)
+            written = self.written_again | await self.paths_differing(self.base.tree, revision)
+            self._placed = PlacedFiles.note(self.folder, written)
+        self._used, self._untouched_at, self._left_in_place = True, None, None
+        self.revision = revision
 
     async def remove_from_layer(self, parts: Sequence[str]) -> None:
         """Before `use`, which then writes any file of its revision that lies among them."""
         if parts:
-            self._used, self._untouched_at = True, None
+            await self._take_the_revision_out()
+            self._used, self._untouched_at, self._placed = True, None, None
             await self.remove(parts)
+
+    async def paths_differing(self, tree: str, revision: Revision) -> set[str]:
+        if tree == revision.tree:
+            return set()
+        pairs = await changed_entries(self.store.git, tree, revision.tree)
+        return {f"tree/{entry.path}" for pair in pairs for entry in pair if entry}
 
     async def differences(self) -> tuple[set[str], set[str]]:
         """The paths that are new or altered, and those that are no longer as listed."""
@@ -135,16 +154,37 @@ class FreshCopy(Copy):
 
     async def _undo(self) -> None:
         altered, missing = await self.differences()
+        placed = self._placed
         if not self._trusts_times:
             everything = paths_in(self._listed) - {"tree", "tree/.git"}
-            altered, missing = altered | everything, everything
-        # No jail is needed: `find` followed no link to these paths, and `rm` follows none.
-        await remove(*topmost(altered - {"tree", "tree/.git"}), cwd=self.folder)
+            await self._restore(altered | everything, everything)
+        elif placed and missing <= placed.states.keys() and placed.are_intact():
+            await self._remove(altered - placed.states.keys())
+            self._left_in_place = altered & placed.states.keys(), missing
+            self._untouched_at = self.revision
+        else:
+            await self._restore(altered, missing)
+        self._used = False
+
+    async def _take_the_revision_out(self) -> None:
+        if left := self._left_in_place:
+            # If this is cancelled half-way, the next refresh lists the copy and starts over.
+            self._used, self._untouched_at, self._placed = True, None, None
+            self._left_in_place = None
+            await self._restore(*left)
+            self._used = False
+
+    async def _restore(self, altered: set[str], missing: set[str]) -> None:
+        """All but the tracked files, which the next switch writes."""
+        await self._remove(altered)
         await self.copy_from(self.layer, _lost_from(self.layer, missing))
         # By the last use's index, git would remove a file of the layer that its tree tracked.
         _link(self.folder / "git/base-index", self.folder / "git/index")
         self.written_again = missing if self._trusts_times else set()
-        self._used = False
+
+    async def _remove(self, altered: set[str]) -> None:
+        # No jail is needed: `find` followed no link to these paths, and `rm` follows none.
+        await remove(*topmost(altered - {"tree", "tree/.git"}), cwd=self.folder)
 
 
 def _link(index: Path, name: Path) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import sandbox
+from gates.change import NewFile
 from supervisor.scratch import Scratch, remove_now
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.folders import CopyFolder, StoreFolder
@@ -25,8 +26,20 @@ DAMAGE = [
     "mv web /tmp; ln -s /tmp/web web; rm calc.py; mkdir calc.py",
     "chmod 000 web/node_modules/a tests ~; chmod +x calc.py",
     "chmod 700 web; chmod 000 .",
+    "true",
+    "mkdir -p added; echo x >added/more",
+    "mkdir -p added; echo x >added/new.py",
+    "rm -f added/new.py",
+    "mkdir -p added; chmod 700 added",
+    "echo back >.gitignore",
     "mkdir deep; cd deep; for n in $(seq 30); do mkdir $(printf %0200d 0); cd 0*; done",
 ]
+EDITS = {
+    "calc.py": NewFile("100644", b"changed = 'a'\n"),
+    "added/new.py": NewFile("100644", b"new\n"),
+    "web/node_modules/b/index.js": NewFile("100644", b"in place of the layer's\n"),
+    ".gitignore": None,
+}
 
 
 def contents(copy):
@@ -36,7 +49,8 @@ def contents(copy):
 
 
 @pytest.mark.parametrize("parent", [None, "/dev/shm"], ids=["disk", "tmpfs"])
-async def test_nothing_of_one_check_reaches_the_next(project, parent):
+@pytest.mark.parametrize("edits", [{}, EDITS], ids=["the base", "a change"])
+async def test_nothing_of_one_check_reaches_the_next(project, parent, edits):
     head = project.commit({"web/package.json": "{}\n", ".gitignore": "node_modules\n"})
     project.write({f"web/node_modules/{name}/index.js": f"{name}\n" for name in "ab"})
     scratch = Scratch(Path(tempfile.mkdtemp(dir=parent or project.tmp)))
@@ -49,6 +63,9 @@ async def test_nothing_of_one_check_reaches_the_next(project, parent):
         )
         copy = await FreshCopy.make(CopyFolder(scratch, store.folder), store, base, layer)
         await copy.use(base)
+        on_the_base, revision = contents(copy), await store.compose(base, edits)
+        await copy.refresh(layer)
+        await copy.use(revision)
         pristine = contents(copy)
         env = {"PATH": "/usr/bin:/bin", "HOME": str(copy.command_mounts()[-1].target)}
         jail = sandbox.Jail(copy.command_mounts(), env, project.path)
@@ -56,7 +73,10 @@ async def test_nothing_of_one_check_reaches_the_next(project, parent):
             outcome = await sandbox.run(jail, ["bash", "-ec", damage], stdout=print)
             assert outcome.exit_code == 0, damage
             await copy.refresh(layer)
-            await copy.use(base)
+            await copy.use(revision)
             assert contents(copy) == pristine, damage
+        await copy.refresh(layer)
+        await copy.use(base)
+        assert contents(copy) == on_the_base
     finally:
         remove_now(scratch.path)
