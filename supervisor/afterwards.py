@@ -5,17 +5,15 @@ import os
 import signal
 from collections.abc import Callable, Collection
 
-import trio
 
-
-async def detach(work: Callable[[], None], descriptors: Collection[int]) -> None:
-    """Do `work` in a forked process, which goes on if this wait is cancelled or we exit.
+def detach(work: Callable[[], None], descriptors: Collection[int]) -> None:
+    """Do `work` in a forked process, which nobody waits for and which goes on after we exit.
 
     It takes over `descriptors`, with their locks, and has no other file of ours. So nothing that
     reads our output waits for it. `work` must not use the event loop or a thread, which it lacks.
     """
     try:
-        if (child := os.fork()) == 0:
+        if os.fork() == 0:
             try:
                 _leave_the_terminal(descriptors)
                 work()
@@ -24,12 +22,6 @@ async def detach(work: Callable[[], None], descriptors: Collection[int]) -> None
     finally:
         for descriptor in descriptors:
             os.close(descriptor)
-    ended = os.pidfd_open(child)
-    try:
-        await trio.lowlevel.wait_readable(ended)
-        os.waitpid(child, 0)  # noqa: ASYNC222 (it has ended)
-    finally:
-        os.close(ended)
 
 
 def _leave_the_terminal(kept: Collection[int]) -> None:

@@ -10,8 +10,6 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import trio
-
 import sandbox
 from supervisor.afterwards import detach
 from supervisor.errors import RunError
@@ -23,8 +21,6 @@ REMOVE_EACH = ("xargs", "-0r", "sh", "-c", _REMOVE, "remove")
 _PREFIX = "agent-gate-scratch-"
 _RESERVE_BYTES = 32 * 1024**2
 _RESERVE_INODES = 32
-# Small copies are gone by then. Large ones can take a minute, which nobody should wait for.
-_SECONDS_FOR_REMOVAL = 0.1
 
 
 @dataclass(frozen=True)
@@ -93,8 +89,7 @@ async def open_scratch(parent: Path | None = None) -> AsyncIterator[Scratch]:
         for step in scratch.last_steps:
             step.announce()
             locks += step.locks
-        with trio.move_on_after(_SECONDS_FOR_REMOVAL, shield=True):
-            await detach(lambda: _clear_up(scratch), locks)
+        detach(lambda: _clear_up(scratch), locks)
 
 
 async def remove(*paths: str | Path, cwd: Path = Path("/")) -> None:
