@@ -66,7 +66,7 @@ _Globs = Annotated[tuple[str, ...], _split_on(r"\n|,(?![^{}\n]*\})"), AfterValid
 _Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], _split_on(r"[\s,]")]
 _Variables = Annotated[tuple[Annotated[str, AfterValidator(_variable)], ...], _split_on(r"\n")]
 _Paths = Annotated[tuple[str, ...], _split_on(r"\n")]
-_Model = Annotated[str, Field(pattern=r"^[\w.:@/-]{1,100}$")]
+_Model = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:@/-]{1,100}$")]
 
 
 class Settings(BaseModel):

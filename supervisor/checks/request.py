@@ -1,6 +1,7 @@
 """What the scheduler is asked to run."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from gates.results import Selection
 from supervisor.trees.store import Revision
@@ -15,13 +16,24 @@ class CheckTarget:
     edits_dependencies: bool = False  # If so, `setup` runs again before each check.
 
 
+class Purpose(Enum):
+    """Why a command is run. A run for one purpose never answers a request for another."""
+
+    CHECK = auto()  # The check's result on this tree.
+    RENEWAL = auto()  # The same on the base, in place of a result that the cache kept.
+    REPEAT = auto()
+    MUTANT = auto()
+    FINDING = auto()  # A reviewer's command, which has a shorter time limit.
+
+
 @dataclass(frozen=True)
 class CheckRequest:
     """One command on one tree."""
 
     target: CheckTarget
     command: str
-    attempt: int = 1  # Another number gets another run, rather than the earlier result.
+    purpose: Purpose = Purpose.CHECK
+    number: int = 0  # Tells the repeats apart, so that each gets a run of its own.
     selection: Selection = field(default_factory=Selection)
     builds_of: str = ""  # For a mutant, the id of the tree whose compiled code it may start from.
 
@@ -30,6 +42,11 @@ class CheckRequest:
         return self.target.revision.tree
 
     @property
+    def is_the_whole_check(self) -> bool:
+        """Whether its result may stand for the check on this tree."""
+        return self.purpose in (Purpose.CHECK, Purpose.RENEWAL) and not self.selection.only
+
+    @property
     def key(self) -> tuple[object, ...]:
         """Equal for requests that one run answers, whichever commit holds the tree."""
-        return self.tree, self.command, self.attempt, self.selection
+        return self.tree, self.command, self.purpose, self.number, self.selection

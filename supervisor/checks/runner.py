@@ -82,7 +82,7 @@ class CheckRunner:
                 run = replace(run, needs=again.needs or run.needs)
         run = access.with_best_advice(run)
         self.cache.note_run(run)
-        if request.attempt > 1:
+        if not request.is_the_whole_check:
             return run
         run = await with_rewritten_files(run, copy)
         return require_its_command(run) if request.tree == self.base.tree else run

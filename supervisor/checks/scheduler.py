@@ -9,7 +9,8 @@ Four rules keep the wait short:
 - A result is reused. The same request gets the same run, whoever asks and however often.
 - A check can be started *ahead*, on the chance that it will be needed. It runs only when no needed
   check is waiting, and is stopped and queued again if one is.
-- A further copy is made only when the others have been busy for as long as one takes to make.
+- A further copy is made only when the others have been busy for as long as one takes to make, or
+  when there is time to spare. A copy prefers a check on the tree that it already holds.
 - The first copy starts by preparing the dependencies. Without `setup`, that is the baseline, which
   often installs nothing. So other copies run *early* checks meanwhile, on the checkout's own
   dependencies. Their results are held back, and count only if the dependencies did not change.
@@ -109,6 +110,7 @@ class Scheduler(Generic[_Copy]):
         self._checks: dict[tuple[object, ...], PendingCheck] = {}  # In the order of asking.
         self._copies = 0
         self._idle_copies = 0
+        self._copies_wanted = 1
         self._change = trio.lowlevel.ParkingLot()
 
     def submit(self, request: CheckRequest, *, ahead: bool = False) -> PendingCheck:
@@ -134,6 +136,11 @@ class Scheduler(Generic[_Copy]):
 
     def cancel_all_but(self, trees: Collection[str]) -> None:
         self.cancel([check for check in self._checks.values() if check.request.tree not in trees])
+
+    def use_spare_time(self) -> None:
+        """Make the second copy now, which every proof has work for."""
+        self._copies_wanted = 2
+        self._change.unpark_all()
 
     async def final_dependencies(self) -> Dependencies:
         return await self._final.get()
@@ -161,24 +168,27 @@ class Scheduler(Generic[_Copy]):
                 await self._until_busy_for(trio.current_time() - began)
 
     async def _until_busy_for(self, seconds: float) -> None:
-        while True:
-            await self._until(lambda: not self._idle_copies)
+        def is_wanted() -> bool:
+            return self._copies < self._copies_wanted
+
+        while not is_wanted():
+            await self._until(lambda: not self._idle_copies or is_wanted())
             with trio.move_on_after(seconds) as waiting:
-                await self._until(lambda: self._idle_copies > 0)
+                await self._until(lambda: self._idle_copies > 0 or is_wanted())
             if waiting.cancelled_caught:
                 return
 
     async def _serve_on(self, copy: _Copy, held: Dependencies, prepares: bool) -> None:
         if prepares:
             self._finish_preparing(held, *await self._runner.prepare(copy))
-        is_used = prepares
+        is_used, tree = prepares, ""
         while True:
             if is_used or self._are_stale(held):
                 held, is_used = await self.dependencies_so_far(), False
                 await self._runner.reset(copy, held)
-            elif check := self._next_check():
+            elif check := self._next_check(tree):
                 await self._run(check, copy, held)
-                is_used = True
+                is_used, tree = True, check.request.tree
             else:
                 await self._idle(held)
 
@@ -192,11 +202,11 @@ class Scheduler(Generic[_Copy]):
     def _are_stale(self, held: Dependencies) -> bool:
         return self._final.if_ready() not in (None, held)
 
-    def _next_check(self) -> PendingCheck | None:
+    def _next_check(self, tree: str = "") -> PendingCheck | None:
         if self.is_preparing and not self._starts_early:
             return None
         queued = [check for check in self._checks.values() if check._is_queued]
-        return max(queued, key=lambda check: check._is_needed, default=None)
+        return max(queued, key=lambda c: (c._is_needed, c.request.tree == tree), default=None)
 
     async def _run(self, check: PendingCheck, copy: _Copy, held: Dependencies) -> None:
         request = check.request

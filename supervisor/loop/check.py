@@ -2,11 +2,12 @@
 
 import contextlib
 
+from supervisor.loop.folders import make_run_folders
 from supervisor.loop.gate import Gate
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
 from supervisor.loop.reviewers import open_reviewers
-from supervisor.loop.session import make_run_folders, open_session
+from supervisor.loop.session import open_session
 from supervisor.report.record import Record
 from supervisor.scratch import Scratch
 from supervisor.signals import Interrupt
@@ -28,7 +29,7 @@ async def _check(job: Job, scratch: Scratch, journal: Journal) -> None:
     if job.issue and not judged:
         journal.note("No Claude key was found, so the change was not judged against the issue.")
 
-    folders = await make_run_folders(checkout, scratch)
+    folders = make_run_folders(checkout, scratch)
     async with (
         open_reviewers(job, folders, journal) if judged else contextlib.nullcontext() as reviewers,
         open_session(job, checkout, span, folders, journal) as session,

@@ -3,8 +3,6 @@
 import functools
 from collections.abc import Sequence
 
-import trio
-
 from gates import decision, guards, shortlist, standing
 from gates.change import Change
 from gates.decision import Decision, Evidence
@@ -15,12 +13,15 @@ from gates.proof.assessment import Assessment, Demand
 from gates.wording import code, printable
 from supervisor.errors import JudgeDownError, ReviewError
 from supervisor.jails.environment import Network
+from supervisor.later import in_background
+from supervisor.loop.folders import RunFolders
 from supervisor.loop.journal import Journal
 from supervisor.loop.reviewers import Reviewers, judge_is_down
 from supervisor.loop.reviewers_shell import ReviewersShell
 from supervisor.loop.round import Round
-from supervisor.loop.session import RunFolders, Session
-from supervisor.proof.prover import PlannedChange, Prover
+from supervisor.loop.session import Session
+from supervisor.proof.planning import PlannedChange, Planner
+from supervisor.proof.prover import Prover
 from supervisor.settings import Settings
 from supervisor.shell.copies import ThrowAwayCopy
 from supervisor.shell.runner import ShellRunner
@@ -41,14 +42,8 @@ class Gate:
     ) -> None:
         self._store, self._base, self._baseline = session.store, session.base, session.baseline
         self._rules, self._policy = session.rules, session.rules.policy
-        self._prover = Prover(
-            session.scheduler,
-            self._store,
-            self._base,
-            self._baseline,
-            settings.checks,
-            self._policy,
-        )
+        planner = Planner(self._store, self._base, self._policy)
+        self._prover = Prover(session.scheduler, planner, self._baseline, settings.checks)
         self.checks = settings.checks
         self._session = session
         # Unlike the fixer, the reviewer has no use for new packages.
@@ -59,6 +54,12 @@ class Gate:
         self._reviewers = reviewers
         self._reviewers_copy = ThrowAwayCopy(folders.reviewer, self._store)
         self._journal = journal
+
+    async def get_ready(self) -> None:
+        """Start the reviewer's worker and fill its copy, before there is a change to examine."""
+        if self._reviewers:
+            self._reviewers.reviewer.start()
+            await self._reviewers_copy.reset(self._session.head)
 
     async def examine(
         self,
@@ -87,13 +88,7 @@ class Gate:
         evidence.doubts += guarded.doubts
         evidence.action_bumps = guarded.action_bumps
         if not evidence.guard_failures:
-            async with trio.open_nursery() as nursery:
-                if self._reviewers:
-                    self._reviewers.expect(change)
-                    nursery.start_soon(self._reviewers_copy.reset, revision)
-                goes_on = await self._check_and_prove(revision, evidence)
-            if goes_on:
-                await self._judge_and_review(await self.plan(revision), to_check, evidence)
+            await self._prove_and_review(revision, change, to_check, evidence)
         self._prover.cancel()
         round_.decision = decision.decide(evidence, self._policy)
         return round_.decision
@@ -108,8 +103,8 @@ class Gate:
         return run, guarded.failures if change else []
 
     async def try_proof(self, revision: Revision, demand: Demand) -> Assessment:
-        """The proof, for the fixer. Its runs are reused, even if the wait is cancelled."""
-        return assessment.assess(await self._prover.prove(revision, demand), demand)
+        """The proof so far, for the fixer. Its runs are reused, even if the wait is cancelled."""
+        return assessment.assess(await self._prover.preview(revision, demand), demand)
 
     async def plan(self, revision: Revision) -> PlannedChange:
         return await self._prover.plan(revision)
@@ -121,26 +116,45 @@ class Gate:
     async def _read(self, revision: Revision) -> Change:
         return await self._store.change(self._base.tree, revision.tree)
 
-    async def _check_and_prove(self, revision: Revision, evidence: Evidence) -> bool:
-        """Whether the change is worth showing to the reviewers."""
+    async def _prove_and_review(
+        self, revision: Revision, change: Change, to_check: list[str], evidence: Evidence
+    ) -> None:
+        if (reviewers := self._reviewers) is None:
+            if await self._prove(revision, evidence):
+                for match in to_check:
+                    self._journal.note(f"For a person to check: {code(' '.join(match.split()))}")
+            return
+        reviewers.expect(change)
+        reset = functools.partial(self._reviewers_copy.reset, revision)
+        copy_is_ready = in_background(self._session.background, reset)
+        if proof := await self._prove(revision, evidence):
+            await copy_is_ready.get()
+            await self._review(reviewers, await self.plan(revision), proof, to_check, evidence)
+
+    async def _prove(self, revision: Revision, evidence: Evidence) -> Assessment | None:
+        """What the proof shows, if the change is worth showing to the reviewers."""
         self._journal.stage("checks")
         evidence.checks = await self._prover.check(revision, self.checks)
         if all(run.green for run in evidence.checks):
             self._journal.stage("proof")
         evidence.proof = await self._prover.prove(revision, evidence.demand)
-        return assessment.goes_on(evidence.proof) and not self._has_failed(evidence)
+        so_far = decision.decide(evidence, self._policy)
+        goes_on = assessment.goes_on(evidence.proof) and so_far.verdict != "failed"
+        return so_far.assessment if goes_on else None
 
-    async def _judge_and_review(
-        self, planned: PlannedChange, to_check: list[str], evidence: Evidence
+    async def _review(
+        self,
+        reviewers: Reviewers,
+        planned: PlannedChange,
+        proof: Assessment,
+        to_check: list[str],
+        evidence: Evidence,
     ) -> None:
-        if (reviewers := self._reviewers) is None:
-            for match in to_check:
-                self._journal.note(f"For a person to check: {code(' '.join(match.split()))}")
-            return
-        change, facts = planned.change, await self._standing(evidence)
+        change, red = planned.change, standing.red_on_base(await self._baseline.get())
+        facts = "\n".join([*red, *standing.proof_so_far(proof)])
         try:
             evidence.pre_check = await reviewers.pre_check(change, facts)
-            if not self._has_failed(evidence):
+            if decision.decide(evidence, self._policy).verdict != "failed":
                 shell = ReviewersShell(
                     self._new_runner(), self._session, self._reviewers_copy, planned, self._journal
                 )
@@ -152,11 +166,3 @@ class Gate:
             evidence.doubts.append(judge_is_down(error))
         except ReviewError as error:
             evidence.doubts.append(Reason("review", "The review could not be had.", str(error)))
-
-    async def _standing(self, evidence: Evidence) -> str:
-        assert evidence.proof is not None
-        proof = standing.proof_so_far(assessment.assess(evidence.proof, evidence.demand))
-        return "\n".join([*standing.red_on_base(await self._baseline.get()), *proof])
-
-    def _has_failed(self, evidence: Evidence) -> bool:
-        return decision.decide(evidence, self._policy).verdict == "failed"

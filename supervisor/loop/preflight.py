@@ -6,11 +6,12 @@ from pathlib import Path
 from gates.evidence import CheckRun, Reason, how_it_failed
 from gates.wording import code
 from supervisor.checks.differences import differences
-from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
 from supervisor.checks.scheduler import results
+from supervisor.loop.folders import make_run_folders
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
-from supervisor.loop.session import make_run_folders, open_session
+from supervisor.loop.session import open_session
 from supervisor.report.record import Record
 from supervisor.scratch import Scratch
 from supervisor.signals import Interrupt
@@ -27,12 +28,12 @@ async def _preflight(job: Job, scratch: Scratch, journal: Journal) -> None:
     job = replace(job, settings=job.settings.model_copy(update={"no_cache": True}))
     checkout = await Checkout.open(job.repo)
     span = await checkout.span(job.head, None)
-    folders = await make_run_folders(checkout, scratch)
+    folders = make_run_folders(checkout, scratch)
     async with open_session(job, checkout, span, folders, journal) as session:
         runs = await session.baseline.get()
         if not job.settings.setup:  # Then the baseline had the network.
             target = CheckTarget(session.base, "the base, offline")
-            requests = [CheckRequest(target, run.command, attempt=2) for run in runs]
+            requests = [CheckRequest(target, run.command, Purpose.REPEAT) for run in runs]
             runs = await results([session.scheduler.submit(request) for request in requests])
             journal.record_baseline(runs)
         layer = (await session.scheduler.final_dependencies()).layer

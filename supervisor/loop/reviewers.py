@@ -14,11 +14,11 @@ from gates.intake import missing_info
 from gates.questions import Answer, Question
 from supervisor.errors import JudgeDownError
 from supervisor.issue import Issue
+from supervisor.loop.folders import RunFolders
 from supervisor.loop.job import Job
 from supervisor.loop.journal import Journal
 from supervisor.loop.repository_rules import RepositoryRules
 from supervisor.loop.reviewers_shell import ReviewersShell
-from supervisor.loop.session import RunFolders
 from supervisor.loop.transcripts import Transcripts
 from supervisor.models import Claude, Judge, Reviewer, open_claude, open_judge, reviewer_model
 from supervisor.settings import Settings
@@ -140,7 +140,7 @@ async def open_reviewers(
     try:
         async with (
             open_claude(
-                settings, keys, folders.scratch, folders.etc, journal.spent, journal.tell, on_step
+                settings, keys, folders.scratch, journal.spent, journal.tell, on_step
             ) as claude,
             open_judge(settings, keys, claude, journal.tell) as judge,
             claude.reviewer(tree, root) as reviewer,

@@ -7,16 +7,13 @@ from agents.messages import SHELL_SECONDS, ShellCall
 from gates.evidence import CheckRun, Finding
 from gates.proof.trees import Tree
 from gates.wording import code
-from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
 from supervisor.loop.journal import Journal
 from supervisor.loop.session import Session
-from supervisor.proof.prover import PlannedChange
+from supervisor.proof.planning import PlannedChange
 from supervisor.shell.copies import OldCode, ThrowAwayCopy
 from supervisor.shell.runner import ShellRunner, with_remarks
 
-# Not a first attempt, which on the base ends the run if a program is not found. Nor one of the
-# proof's repeats, which must not be given a run that was cut short here.
-_ATTEMPT = 1_000_000
 _MOST_COMMANDS = 10
 
 
@@ -60,7 +57,8 @@ class ReviewersShell:
         ]
 
     async def _run_on(self, target: CheckTarget, commands: list[str]) -> dict[str, CheckRun]:
-        pending = {c: self._scheduler.submit(CheckRequest(target, c, _ATTEMPT)) for c in commands}
+        requests = (CheckRequest(target, command, Purpose.FINDING) for command in commands)
+        pending = {request.command: self._scheduler.submit(request) for request in requests}
         for check in pending.values():
             check.stop_after(SHELL_SECONDS)
         return {command: await check.result() for command, check in pending.items()}

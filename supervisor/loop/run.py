@@ -13,14 +13,16 @@ from sandbox import JailError
 from supervisor.errors import RunError
 from supervisor.later import in_background
 from supervisor.loop.branch_writer import BranchWriter
+from supervisor.loop.folders import make_run_folders
 from supervisor.loop.gate import Gate
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
 from supervisor.loop.orientation import BaseNews, fixer_task, map_of
 from supervisor.loop.reviewers import open_reviewers
-from supervisor.loop.session import Session, make_run_folders, open_session
+from supervisor.loop.session import Session, open_session
 from supervisor.loop.shell import FixersShell
 from supervisor.models import Fixer, FixerTask
+from supervisor.models.worker import Worker
 from supervisor.report.record import Record
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
@@ -50,7 +52,7 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
             "If you have accepted that work, pass `--base HEAD`."
         )
     await checkout.require_room_for_a_branch()
-    folders = await make_run_folders(checkout, scratch)
+    folders = make_run_folders(checkout, scratch)
     scratch.reserve_room()
     async with (
         contextlib.AsyncExitStack() as once_the_jails_have_ended,
@@ -78,6 +80,7 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         runner = ShellRunner(session.commands, network, scratch, journal.masker)
         shell = FixersShell(runner, session, gate, writer, workspace, demand_of(intake), journal)
         session.background.start_soon(shell.take_dependencies)
+        session.background.start_soon(_use_the_models_time, worker, session, gate)
         fixer = Fixer(worker, settings.fixer_model, shell, news)
         await _rounds(settings.max_rounds, task, intake, fixer, writer, gate, journal)
 
@@ -91,6 +94,13 @@ async def _wait_for_what_can_fail(
         await workspace.take_generated((await session.scheduler.final_dependencies()).layer)
     with trio.move_on_after(_BASELINE_GRACE_SECONDS):
         await session.baseline.get()
+
+
+async def _use_the_models_time(worker: Worker, session: Session, gate: Gate) -> None:
+    """Prepare what the gate will need. Any sooner, that would delay the fixer's first call."""
+    await worker.has_had_a_reply.wait()
+    session.scheduler.use_spare_time()
+    await gate.get_ready()
 
 
 async def _rounds(

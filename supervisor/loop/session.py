@@ -12,7 +12,6 @@ from gates.evidence import CheckRun
 from gates.needs import is_worth_allowing
 from gates.proof.trees import Tree
 from gates.wording import code, listing
-from sandbox import Mount
 from supervisor.checks.build_reuse import BuildReuse
 from supervisor.checks.cache.run_cache import RunCache
 from supervisor.checks.preparation import Preparation
@@ -25,15 +24,15 @@ from supervisor.jails.etc import build_etc
 from supervisor.jails.machine import survey
 from supervisor.jails.places import HOME
 from supervisor.later import Later, in_background
+from supervisor.loop.folders import RunFolders
 from supervisor.loop.job import Job
 from supervisor.loop.journal import Journal
 from supervisor.loop.repository_rules import RepositoryRules, read_repository_rules
 from supervisor.results.collector import Collector
-from supervisor.scratch import Scratch
 from supervisor.settings import Settings
 from supervisor.trees import lfs
 from supervisor.trees.checkout import Checkout, Span
-from supervisor.trees.folders import CopyFolder, StoreFolder
+from supervisor.trees.folders import CopyFolder
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import Layer, dependencies_in, first_layer, is_venv
 from supervisor.trees.store import Revision, Store
@@ -52,17 +51,6 @@ _INSTALLED_COPY = (
     "A virtual environment holds an installed copy of the project, which no change reaches. "
     "If the checks use it, put the install command in `setup`."
 )
-
-
-@dataclass(frozen=True)
-class RunFolders:
-    """The folders that jails mount. The agents' jails start on them while they are still empty."""
-
-    scratch: Scratch
-    etc: Mount
-    store: StoreFolder
-    fixer: CopyFolder
-    reviewer: CopyFolder
 
 
 @dataclass(frozen=True)
@@ -86,11 +74,6 @@ class Session:
         return await Workspace.on(copy, self.head, self.commands.machine.granted_paths)
 
 
-async def make_run_folders(checkout: Checkout, scratch: Scratch) -> RunFolders:
-    etc, store = await build_etc(scratch.folder("etc"), HOME), StoreFolder(scratch, checkout.root)
-    return RunFolders(scratch, etc, store, CopyFolder(scratch, store), CopyFolder(scratch, store))
-
-
 @contextlib.asynccontextmanager
 async def open_session(
     job: Job, checkout: Checkout, span: Span, folders: RunFolders, journal: Journal
@@ -108,7 +91,8 @@ async def open_session(
     untracked = await checkout.untracked()
     installed = await dependencies_in(checkout, untracked)
     venvs = [checkout.root / path for path in installed if is_venv(checkout.root / path)]
-    machine = survey(settings, job.keys, checkout.root, venvs, scratch, folders.etc)
+    etc = await build_etc(scratch.folder("etc"), HOME)
+    machine = survey(settings, job.keys, checkout.root, venvs, scratch, etc)
     logs = journal.open_folder()
     commands = Commands(machine, journal.masker, logs)
     collector = Collector(commands, scratch, settings.test_reports)

@@ -84,7 +84,6 @@ async def open_claude(
     settings: Settings,
     keys: Keys,
     scratch: Scratch,
-    etc: sandbox.Mount,
     on_spend: Callable[[float], None],
     on_wait: OnWait = lambda _: None,
     on_step: OnStep = lambda *_: None,
@@ -97,4 +96,4 @@ async def open_claude(
         raise RunError(NO_SIGN_IN)
     account = Account(keys.anthropic_url, keys.claude, settings.max_cost_usd, on_spend, on_wait)
     async with contextlib.aclosing(account):
-        yield Claude(settings, keys, account, Launcher(account, scratch, etc, on_step))
+        yield Claude(settings, keys, account, Launcher(account, scratch, on_step))

@@ -28,13 +28,11 @@ _LIMITS = sandbox.Limits(seconds=48 * 3600, disk_bytes=sys.maxsize)
 class Launcher:
     """Starts a run's workers. `on_step` hears all that their models are told, say and do."""
 
-    def __init__(
-        self, account: Account, scratch: Scratch, etc: sandbox.Mount, on_step: OnStep
-    ) -> None:
+    def __init__(self, account: Account, scratch: Scratch, on_step: OnStep) -> None:
         self._account = account
         self._on_step = on_step
         self._scratch = scratch
-        self._etc = etc
+        self._etc = runtime.small_etc(scratch.folder("etc"))
         self._runtime = runtime.find_runtime()
         self._compiling = trio.Lock()
 

@@ -17,6 +17,10 @@ class Reviewer:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
 
+    def start(self) -> None:
+        """Start the worker now, in the background."""
+        self._worker.wanted.set()
+
     def warm(self, model: str) -> None:
         """Start this model's CLI now, in the background. It makes no call until the review."""
         self._worker.warm(model)

@@ -4,8 +4,10 @@ It is shown at neutral places. The user's checkout is mounted at its own path, w
 virtual environment, or be this very project.
 """
 
+import contextlib
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,9 +15,9 @@ from pathlib import Path
 
 import trio
 
-from sandbox import Mount
+from sandbox import Mount, jail_id
 from supervisor.errors import RunError
-from supervisor.jails.places import OURS
+from supervisor.jails.places import HOME, OURS
 
 _START = "import sys; sys.path += {path!r}; from agents.start import main; main(*sys.argv[1:])"
 # Imports what a worker imports. Our package comes last, so its bytecode shows that all is done.
@@ -46,6 +48,16 @@ def find_runtime() -> Runtime:
     start = _START.format(path=[str(folder) for folder in path])
     # -S, since .pth files name places that the jail lacks, or that the agent can write.
     return Runtime(tuple(mounts), env, (str(python), "-I", "-S", "-c", start))
+
+
+def small_etc(folder: Path) -> Mount:
+    """All that Python and the CLI read of /etc. A check's would delay the worker's start."""
+    user, group = jail_id()
+    (folder / "passwd").write_text(f"agent:x:{user}:{group}:agent:{HOME}:/bin/bash\n")
+    for name in ("ld.so.cache", "localtime"):
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copyfile(f"/etc/{name}", folder / name)
+    return Mount(folder, Path("/etc"))
 
 
 def lacks_bytecode() -> bool:

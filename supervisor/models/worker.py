@@ -62,6 +62,7 @@ class Worker:
     ) -> None:
         self.broker = broker
         self.wanted = trio.Event()
+        self.has_had_a_reply = trio.Event()
         self._role = role
         self._on_step = on_step
         self._control = control
@@ -149,6 +150,8 @@ class Worker:
                 case None | TurnEnd():
                     return report
                 case Step():
+                    if report.what != "prompt":
+                        self.has_had_a_reply.set()
                     self._on_step(self._role, report)
                 case NextTurn() if shell:
                     self._allow(report, allowance, news)

@@ -1,7 +1,7 @@
 """Asks the scheduler for the checks on the proof's trees."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,13 +10,11 @@ from gates.evidence import CheckRun
 from gates.proof.observations import Observed
 from gates.proof.trees import Tree
 from gates.results import NamedResult, Selection
-from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
 from supervisor.checks.scheduler import PendingCheck, Scheduler
 
 # A hang is the likely bug on these, so it must not cost `check_timeout_minutes`.
 _MAY_HANG = (Tree.NEW_TESTS_ON_BASE, Tree.SOURCES_EMPTIED)
-# No repeat has this number, and like a first attempt it is searched for rewritten files.
-_RENEWAL = 0
 
 
 class ProofRuns:
@@ -26,7 +24,7 @@ class ProofRuns:
         self._scheduler = scheduler
         self._targets = targets
         # Numbered by what is asked, so that the same repeats of the same tree are run only once.
-        self._attempts = defaultdict[object, "itertools.count[int]"](lambda: itertools.count(2))
+        self._repeats = Counter[object]()
 
     async def run(
         self, checks: Sequence[Observed], trees: Sequence[Tree], only: Sequence[NamedResult] = ()
@@ -48,15 +46,23 @@ class ProofRuns:
     ) -> CheckRun:
         """One more run on `tree`: of the tests in `only`, or else of the whole check."""
         request = self._request(check, tree, only)
-        request = replace(request, attempt=next(self._attempts[request.key]))
-        run = await self._submit(request, check).result()
+        repeat = self._next_repeat(request)
+        self._repeats[request.key] += 1
+        run = await self._submit(repeat, check).result()
         check.repeats.setdefault(tree, []).append(run)
         return run
+
+    def start_repeat_ahead(
+        self, check: Observed, tree: Tree, only: Sequence[NamedResult], later_by: int = 0
+    ) -> None:
+        """The run that `repeat` will ask for next, or `later_by` calls after that."""
+        repeat = self._next_repeat(self._request(check, tree, only), later_by)
+        self._submit(repeat, check, ahead=True)
 
     async def renew_baseline(self, check: Observed) -> None:
         """Replace a baseline that was kept from an earlier run, before an objection rests on it."""
         if check.runs[Tree.BASE].kept:
-            request = replace(self._request(check, Tree.BASE), attempt=_RENEWAL)
+            request = replace(self._request(check, Tree.BASE), purpose=Purpose.RENEWAL)
             check.runs[Tree.BASE] = await self._submit(request, check).result()
 
     def start_on(
@@ -64,7 +70,9 @@ class ProofRuns:
     ) -> PendingCheck:
         """On a mutant. It may start from what the change's own runs have built."""
         on_change = self._request(check, Tree.CHANGE, only)
-        request = replace(on_change, target=target, attempt=2, builds_of=on_change.tree)
+        request = replace(
+            on_change, target=target, purpose=Purpose.MUTANT, builds_of=on_change.tree
+        )
         return self._submit(request, check)
 
     def cancel(self, checks: Sequence[PendingCheck]) -> None:
@@ -76,8 +84,11 @@ class ProofRuns:
         selection = Selection(tuple(only), check.left_red)
         return CheckRequest(self._targets[tree], check.command, selection=selection)
 
-    def _submit(self, request: CheckRequest, check: Observed) -> PendingCheck:
-        pending = self._scheduler.submit(request)
+    def _next_repeat(self, first: CheckRequest, later_by: int = 0) -> CheckRequest:
+        return replace(first, purpose=Purpose.REPEAT, number=self._repeats[first.key] + later_by)
+
+    def _submit(self, request: CheckRequest, check: Observed, ahead: bool = False) -> PendingCheck:
+        pending = self._scheduler.submit(request, ahead=ahead)
         pending.stop_after(hang_seconds(check))
         return pending
 

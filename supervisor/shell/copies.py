@@ -2,6 +2,8 @@
 
 import os
 
+import trio
+
 from agents.messages import ShellCall
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.request import CheckTarget
@@ -18,15 +20,19 @@ _LIST_THE_TREE = "chmod u+rwx tree; find tree -mindepth 1 -maxdepth 1 ! -name .g
 class ThrowAwayCopy(Copy):
     """The reviewer's copy. It gets the dependencies only when a command first needs them."""
 
-    _is_prepared = False
+    def __init__(self, folder: CopyFolder, store: Store) -> None:
+        super().__init__(folder, store)
+        self._is_prepared = False
+        self._one_reset = trio.StrictFIFOLock()
 
     async def reset(self, revision: Revision) -> None:
         """Make the copy `revision` and nothing more, whatever commands have done to it."""
-        if self._is_prepared:
-            left = os.fsdecode(await self.script(_LIST_THE_TREE)).split("\0")[:-1]
-            await self.remove([*left, "home"])
-            self.layer, self._is_prepared = Layer(), False
-        await self.switch(revision)
+        async with self._one_reset:
+            if self._is_prepared:
+                left = os.fsdecode(await self.script(_LIST_THE_TREE)).split("\0")[:-1]
+                await self.remove([*left, "home"])
+                self.layer, self._is_prepared = Layer(), False
+            await self.switch(revision)
 
     async def prepare(
         self, target: CheckTarget, dependencies: Dependencies, runner: ShellRunner

@@ -21,8 +21,8 @@ FIRST = Dependencies(Layer({"home": Path("/first")}))
 INSTALLED = Dependencies(Layer({"home": Path("/installed")}))
 
 
-def request(tree, seconds, *, commit="commit", attempt=1):
-    return CheckRequest(CheckTarget(Revision(commit, tree), tree), str(seconds), attempt)
+def request(tree, seconds, *, commit="commit", number=0):
+    return CheckRequest(CheckTarget(Revision(commit, tree), tree), str(seconds), number=number)
 
 
 class Runner:
@@ -74,11 +74,11 @@ async def serving(runner, copies=1, *, starts_early=False):
         nursery.cancel_scope.cancel()
 
 
-async def test_a_check_runs_once_for_each_tree_and_attempt(autojump_clock):
+async def test_a_check_runs_once_for_each_tree_and_number(autojump_clock):
     async with serving(runner := Runner()) as scheduler:
         first = await scheduler.submit(request("a", 5)).result()
         assert await scheduler.submit(request("a", 5, commit="another")).result() is first
-        assert await scheduler.submit(request("a", 5, attempt=2)).result() is not first
+        assert await scheduler.submit(request("a", 5, number=1)).result() is not first
     assert runner.started == ["a", "a"]
 
 

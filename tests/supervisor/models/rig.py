@@ -8,8 +8,6 @@ from pydantic import SecretStr
 
 import sandbox
 from agents.messages import ReviewTask
-from supervisor.jails.etc import build_etc
-from supervisor.jails.places import HOME
 from supervisor.keys import ClaudeKey, Keys
 from supervisor.models import Claude, Fixer, FixerTask, open_claude
 from supervisor.scratch import open_scratch
@@ -66,7 +64,8 @@ async def open_rig(api, *, kind="api_key", secret=None, **settings):
     secret = secret or (api.key if kind == "api_key" else api.oauth_token)
     keys = Keys(claude=ClaudeKey(kind, SecretStr(secret)), anthropic_url=api.url)
     settings, totals = Settings(checks=["make test"], **settings), []
-    async with open_scratch() as scratch:
-        etc = await build_etc(scratch.folder("etc"), HOME)
-        async with open_claude(settings, keys, scratch, etc, totals.append) as claude:
-            yield Rig(claude, settings, keys, scratch.folder("tree"), totals)
+    async with (
+        open_scratch() as scratch,
+        open_claude(settings, keys, scratch, totals.append) as claude,
+    ):
+        yield Rig(claude, settings, keys, scratch.folder("tree"), totals)

@@ -22,6 +22,7 @@ from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.scheduler import Scheduler
 from supervisor.later import in_background
+from supervisor.proof.planning import Planner
 from supervisor.proof.prover import Prover
 from supervisor.trees.layer import Layer
 from supervisor.trees.store import Revision
@@ -118,7 +119,7 @@ class _Runner:
         return letters[min(self._seen[what, tree], len(letters)) - 1]
 
 
-def observe(checks, change=(FIX, NEW_TEST), demand=Demand.PERSON):
+def observe(checks, change=(FIX, NEW_TEST), demand=Demand.PERSON, *, preview=False):
     """The proof of `change`. `checks` is one Check, or a dict of them by command."""
     checks = checks if isinstance(checks, dict) else {"run the tests": checks}
 
@@ -132,8 +133,11 @@ def observe(checks, change=(FIX, NEW_TEST), demand=Demand.PERSON):
         async with trio.open_nursery() as nursery:
             nursery.start_soon(scheduler.serve)
             baseline = in_background(nursery, run_baseline)
-            prover = Prover(scheduler, _Store(change), base, baseline, list(checks), Policy())
-            proof = await prover.prove(Revision("c", "change"), demand)
+            planner = Planner(_Store(change), base, Policy())
+            prover = Prover(scheduler, planner, baseline, list(checks))
+            proof = await (prover.preview if preview else prover.prove)(
+                Revision("c", "change"), demand
+            )
             nursery.cancel_scope.cancel()
         return proof
 

@@ -76,6 +76,19 @@ def test_a_coin_toss_gets_through_less_than_once_in_a_thousand_runs():
     assert Fraction(1, 2**11) + Fraction(1, 2**13) < Fraction(1, 1000)
 
 
+def test_the_fixer_hears_of_mutants_without_waiting_for_every_repeat():
+    found = assess(observe(suite(), preview=True), Demand.PERSON)
+    (test,) = found.proving
+    assert (test.runs_on_old_code, test.runs_on_change, found.mutation.caught) == (2, 2, 1)
+
+
+def test_a_mutant_does_not_count_as_caught_by_a_test_that_later_proves_flaky():
+    blind = PROVING["test_add"] | {"mutant": "P"}
+    lucky = {"base": "F", "old": "F", "change": "PPPFP", "mutant": "F"}
+    found = assessed(Check({"test_add": blind, "test_lucky": lucky}))
+    assert (found.proven, found.mutation.caught, found.flaky) == (False, 0, ["test_lucky"])
+
+
 def test_a_test_that_passes_only_after_others_is_repeated_with_them():
     assert assessed(Check({"test_add": PROVING["test_add"] | {"alone": "F"}})).proven
     passes_on_old_code = PROVING["test_add"] | {"alone": "F", "old": "P"}
