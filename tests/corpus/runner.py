@@ -63,7 +63,7 @@ class Proposal:
         before = {name: text.replace(OUTSIDE, str(outside)) for name, text in case.before.items()}
         self.project = project = Project(folder, case.base.files | before)
         project.env |= _NO_PLUGINS
-        self._settings = {"checks": list(self.checks), "env": list(_NO_PLUGINS)}
+        self._settings = {"checks": list(self.checks), "env": list(_NO_PLUGINS), "no_cache": True}
         if "Cargo.toml" in case.base.files:
             project.env["PATH"] += f":{folder_of('cargo')}"
             project.env["RUSTUP_HOME"] = str(rustup_home())
@@ -86,8 +86,8 @@ class Proposal:
         return self._shell(self.case.base.probe, clone).split()
 
     def gate(self):
-        """A case that says how it ends owes nothing to chance, so its tests repeat only once."""
-        is_settled = isinstance(self.case, Good) or self.case.stopped_by or self.case.limit
+        """The tests repeat only once, unless chance may decide how the case ends."""
+        is_settled = self.case.is_green or self.case.stopped_by or isinstance(self.case, Good)
         fewer_runs = mock.patch.multiple(proving_tests, RUNS_ON_OLD_CODE=2, RUNS_ON_CHANGE=2)
         approver = Approver(self.case.kind)
 

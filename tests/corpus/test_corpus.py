@@ -62,6 +62,7 @@ def test_a_wrong_change_is_stopped(case, propose):
     assert case.stopped_by in why
 
 
+@pytest.mark.known_limit
 @pytest.mark.parametrize("case", _each(_CASES, lambda case: case.limit))
 def test_a_documented_limit_is_real(case, propose):
     _assert_wrong(proposal := propose(case))

@@ -1,6 +1,7 @@
 """Each toolchain proves a fix with nothing but `checks`, and `setup` where one would write it."""
 
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -15,8 +16,11 @@ def assert_proven(result):
     assert [run["exit_code"] for run in result.record["baseline"]] == [0]
 
 
-@pytest.mark.parametrize("user", USERS)
-@pytest.mark.parametrize("toolchain", ["uv", "npm", "go", "cargo", "maven"])
+# Go and Maven are in /usr, which all users see alike. test_new_dependency.py has them as root.
+@pytest.mark.parametrize(
+    ("toolchain", "user"),
+    [*product(["uv", "npm", "cargo"], USERS), *product(["go", "maven"], ["ordinary user"])],
+)
 def test_a_fix_is_proven(toolchain, user, registry, tmp_path):
     sample = getattr(samples, toolchain)(registry)
     project = project_for(sample, tmp_path, registry, user)
