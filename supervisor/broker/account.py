@@ -9,6 +9,7 @@ from supervisor.broker import prices
 from supervisor.broker.ledger import Ledger
 from supervisor.broker.model_ids import is_regional
 from supervisor.broker.outage import OnWait
+from supervisor.keys import Keys
 from supervisor.sign_in import ClaudeKey
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ class Account:
     @property
     def trusts_counts(self) -> bool:
         """Whether count_tokens may bound a prompt. A gateway may answer with its own estimate."""
-        return not self.key.is_subscription and self.key.kind != "auth_token"
+        is_direct = self.key.is_cloud or self._url.lower() == Keys.anthropic_url
+        return is_direct and not self.key.is_subscription
 
     def quote(self, model: str, prompt_tokens: int) -> prices.Quote:
         return prices.quote(model, prompt_tokens, regional=is_regional(self.key, model))

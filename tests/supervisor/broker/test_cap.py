@@ -7,6 +7,7 @@ import pytest
 import trio
 
 from supervisor.broker.failures import UnaffordableError
+from supervisor.keys import Keys
 from tests.standins.anthropic import Anthropic, Cut, Say, StreamError
 from tests.supervisor.broker.calls import HAIKU, SONNET, open_account, open_agent, spent, user
 
@@ -110,12 +111,21 @@ async def test_small_images_are_reserved_as_large_ones():
     assert api.bill_usd <= 0.85 * 0.2
 
 
-@pytest.mark.parametrize(("kind", "status"), [("api_key", 200), ("oauth_token", 403)])
-async def test_only_an_api_key_is_used_to_count_a_prompt_near_the_cap(kind, status):
+@pytest.mark.parametrize(
+    ("kind", "at", "status"),
+    [
+        ("api_key", "Anthropic", 200),
+        ("api_key", "gateway", 403),
+        ("oauth_token", "Anthropic", 403),
+    ],
+)
+async def test_only_anthropics_count_bounds_a_prompt_near_the_cap(kind, at, status, monkeypatch):
     with Anthropic(greedy=True) as api:
+        if at == "Anthropic":
+            monkeypatch.setattr(Keys, "anthropic_url", api.url)
         async with open_account(api, 0.3, kind=kind) as account, open_agent(account) as fixer:
             assert (await fixer.call(messages=[user("word " * 40_000)])).status_code == status
-    assert len(api.counts) == len(api.requests) == (kind == "api_key")
+    assert len(api.counts) == len(api.requests) == (status == 200)
     assert api.bill_usd <= 0.85 * 0.3
 
 
