@@ -64,7 +64,10 @@ async def find_route(
     except socket.gaierror:
         if outer is None:
             raise
-        found = []  # On such networks, often only the outer proxy can look names up.
+        # Often only the outer proxy can look names up. We can't then tell that a host is public.
+        if not allowed.lists(host, port):
+            raise RefusedError(host) from None
+        found = []
     addresses = list(dict.fromkeys(str(info[4][0]) for info in found))
     permitted = [a for a in addresses if allowed.permits_address(host, a, port)]
     # The outer proxy picks the address itself, so each must do.

@@ -160,6 +160,12 @@ async def test_the_outer_proxy_opens_nothing_more(rig, monkeypatch, host):
     assert rig.received == []
 
 
+async def test_a_name_that_only_the_outer_proxy_knows_is_not_taken_for_public(rig, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{rig.port}")
+    assert b" 403 " in await rig.ask([], connect("wiki.company.test:443"), any_public=True)
+    assert (rig.received, rig.traffic.refused) == ([], ["wiki.company.test"])
+
+
 async def test_no_proxy_is_honoured(rig, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{rig.port}")
     monkeypatch.setenv("NO_PROXY", "far.test")
