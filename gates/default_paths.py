@@ -41,6 +41,7 @@ HARNESS = (
     *("{GNUm,M,m}akefile", "*.mk", "{J,j,.j}ustfile", "Taskfile.{yml,yaml}", "Rakefile"),
     *("CMakeLists.txt", "meson.build", "BUILD{,.bazel}", ".bazelrc", ".gitattributes", ".env*"),
     *("conftest.py", "{,.}pytest.{ini,toml}", "tox.{ini,toml}", "noxfile.py", "{hatch,uv}.toml"),
+    "MANIFEST.in",
     *(".coveragerc", "{,.}mypy.ini", "pyrightconfig.json", "{,.}ruff.toml", ".flake8"),
     *("{,.}pylintrc", ".pre-commit-config.yaml", ".python-version", ".tool-versions"),
     *(".{git,prettier,}ignore", ".editorconfig", ".prettierrc*"),
@@ -61,6 +62,14 @@ DOCS = (
     "*.{md,markdown,rst,adoc}",
     "{README,LICENSE,LICENCE,COPYING,NOTICE,AUTHORS,CHANGES,CHANGELOG,HISTORY,NEWS}{,.txt}",
     "**/{doc,docs}/**/*.{txt,png,jpg,jpeg,gif,svg,webp,pdf}",
+    "/releasenotes/notes/*.yaml",
+)
+
+# What Sphinx, MkDocs and Read the Docs need to turn the docs into a site.
+DOCS_BUILD = (
+    *("/{doc,docs}/{,source/}conf.py", "/.readthedocs.{yml,yaml}", "/mkdocs.{yml,yaml}"),
+    "/{doc,docs}/**/{_static,_templates,_themes,stylesheets,overrides}/**",
+    "/{doc,docs}/**/*.inv",
 )
 
 # Files that are read, not run. One that only tests name is a fixture, wherever it lives.

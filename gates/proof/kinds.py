@@ -23,6 +23,7 @@ class FileKind(Enum):
     CI_SETTINGS = "harness", "it is among the paths that are protected by default"
     SHADOWING_MODULE = "harness", "it is new, and has the name of one of Python's modules"
     TEST_HELPER = "harness", "only old tests import it"
+    DOCS_BUILD = "harness", "it only helps to build the docs"
     DOCS = "docs", "its name is that of a document"
     SOURCE = "source", "it is nothing else"
 
@@ -69,6 +70,8 @@ def _by_content(file: FileChange, by_name: FileKind, unlisted_tests: Collection[
         return by_name
     if matches(file.path, default_paths.PROTECTED):
         return FileKind.CI_SETTINGS
+    if not is_link_or_program and all(matches(p, default_paths.DOCS_BUILD) for p in file.paths):
+        return FileKind.DOCS_BUILD
     if file.paths[0] in unlisted_tests:
         return FileKind.UNLISTED_TEST if file.old else FileKind.NEW_FIXTURE
     if file.old is None or file.old.path != file.path:

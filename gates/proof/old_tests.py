@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gates.proof.edited_tests import Edit
+from gates.proof.kinds import FileKind
 from gates.proof.observations import Observed, result_in
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
@@ -50,6 +51,8 @@ def changed_tests(check: Observed, plan: Plan) -> list[ChangedTest]:
         if not edit and all(test.name in run.passed for run in later):
             continue
         fate, message = _fate(test, edit, check, successors)
+        if fate == "broken" and plan.kinds.get(test.place) is FileKind.DOCTEST_PAGE:
+            fate = "new expectation"  # The whole page is one test, and it is edited.
         if fate:
             # A harmless edit is to the test as a whole, and not to each of its cases.
             name = edit.old.name if fate == "edited" and edit and edit.old else test.name

@@ -14,6 +14,7 @@ from gates.proof.trees import Tree, TreeEdits, emptied_sources, mixed_trees
 from gates.workflow_bumps import is_workflow
 
 _MOST_FILES_PARSED = 500  # Each takes a process of its own.
+_OF_THE_DOCS = {FileKind.DOCS, FileKind.DOCS_BUILD}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Plan:
 
     @property
     def docs_only(self) -> bool:
-        return set(self.kinds.values()) == {FileKind.DOCS}
+        return bool(self.kinds) and set(self.kinds.values()) <= _OF_THE_DOCS
 
     @property
     def workflows_only(self) -> bool:
@@ -90,7 +91,7 @@ def make_plan(change: Change, kinds: Mapping[str, FileKind]) -> Plan:
 
 
 def _is_cosmetic(file: FileChange, kinds: Mapping[str, FileKind]) -> bool:
-    if all(kinds[path] is FileKind.DOCS for path in file.paths):
+    if all(kinds[path] in _OF_THE_DOCS for path in file.paths):
         return True
     old, new = file.old, file.new
     stays = old is not None and new is not None and (old.path, old.mode) == (new.path, new.mode)

@@ -373,6 +373,10 @@ BUMP = written("pyproject.toml", 'version = "1"\n', 'version = "2"\n')
     ("file", "demand", "emptied", "expected", "saying"),
     [
         (COMMENTED, Demand.PERSON, "P", "passed", ""),
+        (written("docs/conf.py", "a = 1\n", "a = 2\n"), Demand.PERSON, "P", "passed", ""),
+        (written("docs/_static/a.css", "", "p {}\n"), Demand.PERSON, "P", "passed", ""),
+        (written("app/conf.py", "a = 1\n", "a = 2\n"), Demand.PERSON, "F", "escalated", "no test"),
+        (written("MANIFEST.in", "", "graft a\n"), Demand.REFACTOR, "P", "passed", ""),
         (FIX, Demand.PERSON, "F", "escalated", "no test file changed"),
         (FIX, Demand.REFACTOR, "F", "passed", ""),
         (FIX, Demand.REFACTOR, "P", "escalated", "do not see the change"),
@@ -385,6 +389,18 @@ def test_routine_changes(file, demand, emptied, expected, saying):
     found = assessed(Check({"test_old": old(emptied=emptied)}), (file,), demand)
     assert outcome(found) == expected
     assert saying in why(found)
+
+
+def test_the_docs_settings_cannot_hide_a_broken_old_test():
+    change = (FIX, written("docs/conf.py", "a = 1\n", "a = 2\n"))
+    check = Check({"test_old": {"old tests": "F", "emptied": "F"}})
+    assert "The old tests do not hold" in why(assessed(check, change, Demand.REFACTOR))
+
+
+def test_an_edited_page_of_examples_has_a_new_expectation():
+    page = replace(written("a.rst", ">>> v\n1\n", ">>> v\n2\n"), patch=" >>> v\n-1\n+2\n")
+    check = Check({"a.rst": {"place": "a.rst", "old tests": "F", "old": "F"}})
+    assert "gives a new expectation to `a.rst`" in why(assessed(check, (FIX, page)))
 
 
 def test_a_build_that_fails_with_the_sources_emptied_has_seen_them():
