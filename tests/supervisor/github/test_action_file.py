@@ -69,3 +69,17 @@ def test_the_cloud_pins_agree_with_the_others():
     assert {"anthropic", "boto3", "google-auth"} <= cloud.keys()
     assert all(cloud[name] == usual[name] for name in cloud.keys() & usual.keys())
     assert "://" not in texts[1]
+
+
+def test_what_the_action_does_not_install_is_imported_by_the_command_line_alone():
+    unused, cloud = ((ROOT / f"requirements/{n}").read_text() for n in ("unused.in", "cloud.txt"))
+    absent = set(re.findall(r"(?m)^[\w-]+", unused)) - set(re.findall(r"(?m)^([\w-]+)==", cloud))
+    names = "|".join(name.replace("-", "_") for name in absent)
+    packages = ("agents", "gates", "sandbox", "supervisor")
+    importers = {
+        str(path.parent.relative_to(ROOT))
+        for package in packages
+        for path in ROOT.glob(f"{package}/**/*.py")
+        if re.search(rf"(?m)^\s*(from|import) ({names})\b", path.read_text())
+    }
+    assert importers == {"supervisor/cli"}
