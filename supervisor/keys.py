@@ -1,6 +1,5 @@
-"""Where the keys come from, and how this process keeps them to itself."""
+"""Where the keys come from: the environment, a .env file, or the Claude Code login."""
 
-import ctypes
 import io
 import json
 import os
@@ -15,20 +14,10 @@ from pydantic import SecretStr
 
 from supervisor.errors import RunError
 from supervisor.settings import KEY_NAMES
-from supervisor.sign_in import (
-    AWS_SECRET_NAMES,
-    SECRET_NAMES,
-    ClaudeKey,
-    checked_secret,
-    choose_key,
-    secret_values,
-)
+from supervisor.sign_in import ClaudeKey, checked_secret, choose_key, secret_values
 from supervisor.text_files import read_text
 
 ENV_FILES = (".env", ".env.local")  # The later one wins.
-
-_PR_SET_DUMPABLE = 4
-_NEVER_INHERITED = (*KEY_NAMES, *SECRET_NAMES, *AWS_SECRET_NAMES)
 
 
 @dataclass(frozen=True)
@@ -78,19 +67,6 @@ def local_keys(*, use_login: bool = False, files: Sequence[str] = ENV_FILES) -> 
     for source in (*map(keys_in, files), os.environ):
         named |= {name: source[name] for name in KEY_NAMES if source.get(name, "").strip()}
     return keys_from(named, _login() if use_login else None)
-
-
-def hide_own_secrets() -> None:
-    """Keep other processes of this user from reading our memory or our starting environment."""
-    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
-    for name, value in os.environb.items():
-        if name.decode(errors="replace").removeprefix("INPUT_") in _NEVER_INHERITED:
-            os.unsetenv(name)  # Still in os.environ, but no child inherits it.
-        elif name:
-            os.putenv(name, value)  # Moves it out of the block that is wiped below.
-    fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
-    block_start, block_end = int(fields[47]), int(fields[48])
-    ctypes.memset(block_start, 0, block_end - block_start)
 
 
 def _address(variables: Mapping[str, str], name: str, default: str) -> str:

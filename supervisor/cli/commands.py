@@ -9,12 +9,12 @@ import click
 from gates.wording import printable
 from supervisor.cli.check import check
 from supervisor.cli.doctor import doctor
+from supervisor.cli.hide_secrets import hide_own_secrets
 from supervisor.cli.history import runs, show_run
 from supervisor.cli.init import init
 from supervisor.cli.result import show
 from supervisor.cli.run import run
 from supervisor.errors import RunError, first_cause
-from supervisor.keys import hide_own_secrets
 from supervisor.report.record import EXIT_CODES, Reason, Record
 
 
