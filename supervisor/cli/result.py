@@ -1,14 +1,11 @@
 """A run's end: the report on stdout, and a last line on stderr that says what to do next."""
 
-import contextlib
-import os
 import sys
-from collections.abc import Iterator
-from typing import TextIO
 
 import click
 
 from gates.wording import printable
+from supervisor.closed_streams import unless_closed
 from supervisor.report.markdown import next_step, render, verdict_of
 from supervisor.report.record import EXIT_CODES, Record
 
@@ -18,7 +15,7 @@ _COLOURS = {"passed": "green", "escalated": "yellow", "needs-info": "yellow"}
 def show(record: Record, as_json: bool) -> int:
     """Returns the exit code. A run that never began has no report, only its one sentence."""
     began = record.folder is not None
-    with _unless_closed(sys.stdout):
+    with unless_closed(sys.stdout):
         if as_json:
             click.echo(record.model_dump_json(indent=2))
         elif began and sys.stdout and sys.stdout.isatty():
@@ -27,20 +24,9 @@ def show(record: Record, as_json: bool) -> int:
             click.echo(render(record))
     verdict = click.style(f"{verdict_of(record)}.", _COLOURS.get(record.result, "red"), bold=True)
     last_line = f"{verdict} {next_step(record)}" if began else printable(record.reasons[0].text)
-    with _unless_closed(sys.stderr):
+    with unless_closed(sys.stderr):
         click.echo(last_line, err=True)
     return EXIT_CODES[record.result]
-
-
-@contextlib.contextmanager
-def _unless_closed(stream: TextIO) -> Iterator[None]:
-    """A closed pipe or terminal does not change the verdict."""
-    try:
-        yield
-    except OSError:
-        # Python would try the unwritten rest again as it exits, and end with code 120.
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _show_on_a_terminal(record: Record) -> None:

@@ -11,9 +11,8 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-import trio
-
 from supervisor.page_html import Tag, page_parts
+from supervisor.threads import in_thread
 
 REMOVED = "[hidden text removed]"
 LINK_REMOVED = "[link target removed]"
@@ -63,7 +62,7 @@ def read_page(markdown: str, first_image: int = 1) -> Page:
 
 async def read_page_in_thread(markdown: str, first_image: int = 1) -> Page:
     """The largest page takes seconds, and a signal must not wait for it."""
-    return await trio.to_thread.run_sync(read_page, markdown, first_image, abandon_on_cancel=True)
+    return await in_thread(read_page, markdown, first_image)
 
 
 def without_invisibles(text: str) -> str:

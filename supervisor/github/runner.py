@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from gates.secrets import Masker
+from supervisor.closed_streams import unless_closed
 from supervisor.errors import RunError
 from supervisor.github.location import Location
 from supervisor.report.text import one_line
@@ -112,16 +113,10 @@ def set_summary(markdown: str) -> None:
 
 
 def _write(stream: TextIO | None, text: str) -> None:
-    """A closed stream costs its text, and changes neither the run nor its exit code."""
-    if stream is None:
-        return
-    try:
-        stream.write(text)
-        stream.flush()
-    except OSError:
-        # Python flushes again as it exits, and would then exit with 120.
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
+    if stream is not None:
+        with unless_closed(stream):
+            stream.write(text)
+            stream.flush()
 
 
 @functools.cache
