@@ -49,6 +49,7 @@ class BranchWriter:
     def __init__(
         self,
         workspace: Workspace,
+        base: Revision,
         start: Revision,
         policy: Policy,
         title: str,
@@ -57,6 +58,7 @@ class BranchWriter:
     ) -> None:
         """`branch` is an earlier run's, at `start`, which this run is to go on advancing."""
         self.head: str | None = None  # The last commit made.
+        self._base = base
         self._start = self._tip = start
         self._branch = branch
         self._workspace = workspace
@@ -171,8 +173,7 @@ class BranchWriter:
         bundle.unlink(missing_ok=True)
 
     async def _move_branch_to(self, revision: Revision) -> None:
-        record = self._journal.record
-        base = record.base or self._start.commit
+        record, base = self._journal.record, self._base.commit
         if not (self._branch and await self._advance(self._branch, revision, base)):
             self._branch = await self._checkout.new_branch(self._title, revision.commit, base)
         record.branch = self._branch
@@ -190,8 +191,8 @@ class BranchWriter:
         return True
 
     def _runs_folder(self) -> Path:
-        assert self._journal.record.folder is not None
-        return Path(self._journal.record.folder)
+        assert self._journal.folder is not None
+        return self._journal.folder
 
     def _message(self, number: int) -> str:
         # Without #, @, brackets, slashes and dashes it can't close, mention or skip anything.

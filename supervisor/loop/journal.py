@@ -37,8 +37,8 @@ class Journal:
         self.record = record
         self.masker = Masker(job.keys.values())
         self.rounds: list[Round] = []
+        self.folder: Path | None = None  # The run's own, from `open_folder` on.
         self._concluded = self._is_risky_issue = False
-        self._folder: Path | None = None
         self._debug_log = DebugLog(self.masker, progress.note if job.verbose else None)
         self._progress = progress
         self._began = trio.current_time()
@@ -87,10 +87,10 @@ class Journal:
 
     def open_folder(self) -> Path:
         """Once the input is known to be good. Returns the folder for logs."""
-        self._folder = archive.new_folder()
-        self.record.folder = str(self._folder)
-        self._debug_log.write_to(self._folder / "debug.log")
-        return self._folder / "logs"
+        self.folder = archive.new_folder()
+        self.record.folder = str(self.folder)
+        self._debug_log.write_to(self.folder / "debug.log")
+        return self.folder / "logs"
 
     def conclude(self, verdict: Verdict, reasons: Sequence[Reason]) -> None:
         logger.debug("The verdict is %s. %s", verdict, " ".join(each.text for each in reasons))
@@ -108,9 +108,9 @@ class Journal:
         is_new = [package.is_new for last in self.rounds[-1:] for package in last.packages]
         self.record.high_risk = self._is_risky_issue or any(is_new)
         shown = archive.masked(self.record, self.masker)
-        if self._folder:
+        if self.folder:
             try:
-                archive.save(shown, self._folder)
+                archive.save(shown, self.folder)
             except OSError as error:
                 shown.notes.append(f"The record could not be saved: {error.strerror}.")
         return shown
@@ -146,9 +146,9 @@ class Journal:
         if isinstance(error, OSError) and error.filename:
             return f"{error.filename} cannot be used ({error.strerror}): fix that, then run again."
         where = ""
-        if self._folder:
+        if self.folder:
             with contextlib.suppress(OSError):
                 trace = self.masker.mask("".join(traceback.format_exception(error)))
-                (self._folder / "logs/fault.log").write_text(trace, encoding="utf-8")
+                (self.folder / "logs/fault.log").write_text(trace, encoding="utf-8")
                 where = " with logs/fault.log from the run's folder"
         return f"agent-gate met a fault of its own ({error!r:.200}): please report it{where}."

@@ -70,7 +70,9 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         title = job.issue.title if job.issue else ""
         name = job.head.removeprefix("refs/heads/")
         branch = name if name.startswith("agent/") else None
-        writer = BranchWriter(workspace, session.head, session.rules.policy, title, journal, branch)
+        writer = BranchWriter(
+            workspace, session.base, session.head, session.rules.policy, title, journal, branch
+        )
         once_the_jails_have_ended.push_async_callback(_keep_unfinished_round, writer, journal)
         once_the_jails_have_ended.callback(scratch.release_room)
         gate = Gate(settings, session, folders, reviewers, journal)

@@ -32,7 +32,7 @@ class Transcripts:
         if step.tool in _VERBS:
             subject = step.subject.removeprefix(f"{self._root}/")
             self._journal.activity(f"{_VERBS[step.tool]} {subject}")
-        folder = self._journal.record.folder
+        folder = self._journal.folder
         if folder is None or self._written[role] > _MOST_CHARACTERS:
             return
         entry = _entry(step, self._journal.masker.mask(f"{step.tool}\n{step.text}"))
@@ -40,7 +40,7 @@ class Transcripts:
         if self._written[role] > _MOST_CHARACTERS:
             entry += "The transcript has reached its limit, and ends here.\n"
         with contextlib.suppress(OSError):  # A full disk costs the transcript, not the run.
-            (path := Path(folder, f"transcripts/{role}.md")).parent.mkdir(exist_ok=True)
+            (path := folder / f"transcripts/{role}.md").parent.mkdir(exist_ok=True)
             with path.open("a", encoding="utf-8") as file:
                 file.write(entry)
 
