@@ -13,7 +13,8 @@ ISSUE_BYTES = 16_000
 class Question:
     """One thing that the judge is asked. `criteria` maps each answer to its meaning.
 
-    Its keys are the names of a choice, "0", "1"... for a score, and "true" and "false" for a noul.
+    Its keys are the names of a choice, "0", "1"... for a score, and "true" and "false" for a noul,
+    which is Jev's word for a question that is answered with yes or no.
     """
 
     type: Literal["choice", "score", "noul"]

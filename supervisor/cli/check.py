@@ -9,7 +9,7 @@ import trio
 
 from gates.wording import listing
 from supervisor.cli import options
-from supervisor.cli.attend import attend
+from supervisor.cli.terminal import run_in_terminal
 from supervisor.cli.users_keys import users_keys
 from supervisor.issue import read_issue
 from supervisor.keys import keys_from
@@ -103,7 +103,7 @@ def check(
             repo, chosen.settings, keys, issue, change, base, kind, notes=notes, verbose=verbose
         )
 
-    return trio.run(attend, check_change, prepare, as_json)
+    return trio.run(run_in_terminal, check_change, prepare, as_json)
 
 
 async def _work_tree(checkout: Checkout, scratch: Scratch) -> tuple[str, tuple[str, ...]]:

@@ -11,8 +11,8 @@ import trio
 import sandbox
 from gates.wording import printable
 from supervisor.cli import doctor_keys, options
-from supervisor.cli.attend import unless_interrupted
-from supervisor.cli.trial import try_checks
+from supervisor.cli.terminal import unless_interrupted
+from supervisor.cli.try_checks import try_checks
 from supervisor.cli.users_keys import users_keys
 from supervisor.errors import RunError, first_cause
 from supervisor.keys import Keys

@@ -12,7 +12,7 @@ import trio
 from gates.languages.project import Installed
 from gates.wording import listing, printable
 from supervisor.cli import options
-from supervisor.cli.trial import try_checks
+from supervisor.cli.try_checks import try_checks
 from supervisor.errors import RunError
 from supervisor.keys import keys_from
 from supervisor.loop.job import Job
@@ -83,7 +83,7 @@ async def _find_and_try(
     if no_trial:
         return chosen.settings
     _say("Trying the commands on HEAD, in a jail.")
-    job = Job(checkout.root, chosen.settings, keys_from(os.environ), None, base="HEAD")
+    job = Job(checkout.root, chosen.settings, keys_from(os.environ), None)
     async with catch_signals() as interrupt:
         try:
             await try_checks(job, _say, interrupt)

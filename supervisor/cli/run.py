@@ -8,8 +8,8 @@ import click
 import trio
 
 from supervisor.cli import options
-from supervisor.cli.attend import attend
 from supervisor.cli.past_runs import PastRun, past_runs
+from supervisor.cli.terminal import run_in_terminal
 from supervisor.cli.users_keys import users_keys
 from supervisor.errors import RunError
 from supervisor.issue import Issue, read_issue
@@ -107,7 +107,8 @@ def run(
             verbose=verbose,
         )
 
-    return trio.run(attend, lambda *args: loop(*args), prepare, as_json)
+    # `prepare` may replace `loop`, so that is looked up only when it is called.
+    return trio.run(run_in_terminal, lambda *args: loop(*args), prepare, as_json)
 
 
 def _latest_run_on(branch: str, root: Path) -> PastRun | None:

@@ -13,6 +13,7 @@ from sandbox import JailError
 from supervisor.errors import RunError
 from supervisor.later import in_background
 from supervisor.loop.branch_writer import BranchWriter
+from supervisor.loop.fixers_shell import FixersShell
 from supervisor.loop.folders import make_run_folders
 from supervisor.loop.gate import Gate
 from supervisor.loop.job import Job, Progress
@@ -20,7 +21,6 @@ from supervisor.loop.journal import Journal
 from supervisor.loop.orientation import BaseNews, fixer_task, map_of
 from supervisor.loop.reviewers import open_reviewers
 from supervisor.loop.session import Session, open_session
-from supervisor.loop.shell import FixersShell
 from supervisor.models import Fixer, FixerTask
 from supervisor.models.worker import Worker
 from supervisor.report.record import Record

@@ -23,7 +23,7 @@ def checks_run_on(label, result):
     return sum(f"[on {label}]" in log.read_text() for log in logs)
 
 
-def test_a_failed_round_is_mended_in_the_same_conversation(any_users_project):
+def test_a_failed_round_is_fixed_in_the_same_conversation(any_users_project):
     project = any_users_project
     project.commit({"AGENTS.md": "Prefer short names.\n"})
     project.write({"draft.txt": "mine", "calc.py": "# half an edit\n"})

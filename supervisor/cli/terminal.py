@@ -16,7 +16,7 @@ from supervisor.signals import Interrupt, catch_signals
 _T = TypeVar("_T")
 
 
-async def attend(
+async def run_in_terminal(
     loop: Loop, prepare: Callable[[Scratch], Awaitable[Job | Record]], as_json: bool
 ) -> int:
     """Returns the exit code. `prepare` gives a record where the verdict is clear without a run."""
