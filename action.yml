@@ -11,11 +11,11 @@ inputs:
   setup:
     description: Shell commands that install dependencies, one a line. They can reach public hosts.
   check_timeout_minutes:
-    description: Time limit of a command. By default, 15.
+    description: Time limit of a command, in minutes. By default, 15.
   max_rounds:
     description: How many tries the fixer gets. By default, 2.
   max_cost_usd:
-    description: Claude spend for the whole run. Never exceeded. By default, 2.
+    description: The cap on a run's Claude cost, in dollars at list prices. By default, 2.
   fixer_model:
     description: The model that writes the change. By default, claude-sonnet-5.
   reviewer_model:
@@ -41,9 +41,9 @@ inputs:
   min_confidence:
     description: How confident the judge must be for an answer to decide. By default, 0.7.
   review_rubric:
-    description: A Markdown file in the base commit that the reviewer follows.
+    description: A Markdown file on the base branch that the reviewer follows.
   review_shortlist:
-    description: A JSON file of rules in the base commit.
+    description: A JSON file of rules on the base branch.
   allowed_hosts:
     description: Hosts that commands may reach, as HOST, HOST:PORT or localhost:PORT.
   setup_network:

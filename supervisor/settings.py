@@ -83,7 +83,7 @@ class Settings(BaseModel):
     check_timeout_minutes: float = Field(15, gt=0, le=360, description="Time limit of a command.")
     max_rounds: int = Field(2, ge=1, le=20, description="How many tries the fixer gets.")
     max_cost_usd: float = Field(
-        2, gt=0, le=1000, description="Claude spend for the whole run. Never exceeded."
+        2, gt=0, le=1000, description="The cap on a run's Claude cost, in dollars at list prices."
     )
     fixer_model: _Model = Field("claude-sonnet-5", description="The model that writes the change.")
     reviewer_model: _Model = Field(
@@ -112,10 +112,10 @@ class Settings(BaseModel):
         0.7, ge=0, le=1, description="How confident the judge must be for an answer to decide."
     )
     review_rubric: str | None = Field(
-        None, description="A Markdown file in the base commit that the reviewer follows."
+        None, description="A Markdown file on the base branch that the reviewer follows."
     )
     review_shortlist: str | None = Field(
-        None, description="A JSON file of rules in the base commit."
+        None, description="A JSON file of rules on the base branch."
     )
     allowed_hosts: _Hosts = Field(
         (), description="Hosts that commands may reach: HOST, HOST:PORT or localhost:PORT."

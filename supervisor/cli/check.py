@@ -25,7 +25,9 @@ _THE_FIXERS = ("max_rounds", "fixer_model")
 
 @click.command(epilog=options.EXIT_CODES_HELP)
 @options.repo
-@click.option("--base", metavar="REF", help="What it is to be merged into; the default branch.")
+@click.option(
+    "--base", metavar="REF", help="What it is to be merged into, if not the default branch."
+)
 @click.option("--head", metavar="REF", default="HEAD", help="The change; by default HEAD.")
 @click.option(
     "--uncommitted", "with_work", is_flag=True, help="Gate the work tree, and leave it as it is."

@@ -29,7 +29,7 @@ _PLACEHOLDER = "OWNER/agent-gate-loop@COMMIT"
 _ON_A_RUNNER = ("mvn",)
 
 
-@click.command()
+@click.command(short_help="Find and try the commands, and write .agent-gate.toml.")
 @options.repo
 @click.option("--workflows", is_flag=True, help="Write the GitHub workflows too.")
 @click.option(

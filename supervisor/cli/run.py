@@ -27,7 +27,11 @@ from supervisor.trees.checkout import Checkout
     "--continue", "branch", metavar="BRANCH", help="Go on from an earlier run, with its issue."
 )
 @click.option("--guidance", metavar="TEXT", help="Your own instructions, beside the issue.")
-@click.option("--base", metavar="REF", help="Gate all that is not in this; by default, new work.")
+@click.option(
+    "--base",
+    metavar="REF",
+    help="Gate the work against this; by default HEAD, or an earlier run's base.",
+)
 @click.option("--open-pr", is_flag=True, help="Push the work, and open its pull request.")
 @options.settings()
 @options.use_claude_login
