@@ -1,1 +1,1 @@
-"""Collects each test's name and outcome from a check, through hooks in its runner or its reports."""
+"""Learns each test's name and outcome from a check, by hooks in its runner or from reports."""
