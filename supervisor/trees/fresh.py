@@ -18,8 +18,8 @@ from supervisor.trees.diff import changed_entries
 from supervisor.trees.folders import CopyFolder
 from supervisor.trees.layer import Layer, topmost
 from supervisor.trees.links import room_for
-from supervisor.trees.listing import Listing, list_copy, paths_in, shows_every_write
-from supervisor.trees.placed import PlacedFiles
+from supervisor.trees.listing import CLOCK, Listing, list_copy, paths_in, shows_every_write
+from supervisor.trees.stamps import Stamps
 from supervisor.trees.store import Revision, Store
 
 # Git would wait for ever on a FIFO in place of the attributes. The time limit is for whatever else,
@@ -50,10 +50,10 @@ class FreshCopy(Copy):
         self.written_again: set[str] = set()  # Since it was listed, if `use` has been called.
         self._listed: Listing = frozenset()
         self._listed_layer: Layer | None = None  # None while no list is true of it.
-        self._trusts_times = False
+        self.trusts_times = False
         self._untouched_at: Revision | None = None
         self._used = False
-        self._placed: PlacedFiles | None = None  # For the revision that is, or was last, in use.
+        self._placed: Stamps | None = None  # Of what git wrote for the revision last in use.
         # While a revision's files are left in place: the paths that this makes altered and missing.
         self._left_in_place: tuple[set[str], set[str]] | None = None
 
@@ -77,15 +77,16 @@ class FreshCopy(Copy):
                 if path.name != ".git":
                     path.rename(copy.folder / path.relative_to(used.folder))
         copy.make_git_folder(base)
+        (copy.folder / CLOCK).touch()
         (index := copy.folder / "git/base-index").write_bytes(used.index)
         sandbox.hand_over(index)
         copy.layer = copy._listed_layer = layer
-        copy._listed, copy._trusts_times, copy._used = used.listed, True, True
+        copy._listed, copy.trusts_times, copy._used = used.listed, True, True
         return copy
 
     def as_used(self, layer: Layer) -> UsedCopy | None:
         """For a later run, if the list is of the base with `layer`, or of the base alone."""
-        if not self._trusts_times or self._listed_layer not in (layer, Layer()):
+        if not self.trusts_times or self._listed_layer not in (layer, Layer()):
             return None
         index = (self.folder / "git/base-index").read_bytes()
         return UsedCopy(self.folder, self._listed, index, tuple(self._listed_layer.parts))
@@ -101,9 +102,9 @@ class FreshCopy(Copy):
             await self.switch(self.base)
             _link(self.folder / "git/index", self.folder / "git/base-index")
             self._listed = await list_copy(self.folder)
-            self._trusts_times = await shows_every_write(self.folder)
+            self.trusts_times = await shows_every_write(self.folder)
             self._listed_layer, self._untouched_at, self.written_again = layer, self.base, set()
-            self._placed = PlacedFiles(self.folder, {})
+            self._placed = Stamps(self.folder, {})
 
     async def use(self, revision: Revision) -> None:
         if revision != self._untouched_at:
@@ -111,7 +112,7 @@ class FreshCopy(Copy):
             self._used, self._untouched_at, self._placed = True, None, None
             await self.switch(revision)
             written = self.written_again | await self.paths_differing(self.base.tree, revision)
-            self._placed = PlacedFiles.note(self.folder, written)
+            self._placed = Stamps.of(self.folder, written)
         self._used, self._untouched_at, self._left_in_place = True, None, None
         self.revision = revision
 
@@ -155,7 +156,7 @@ class FreshCopy(Copy):
     async def _undo(self) -> None:
         altered, missing = await self.differences()
         placed = self._placed
-        if not self._trusts_times:
+        if not self.trusts_times:
             everything = paths_in(self._listed) - {"tree", "tree/.git"}
             await self._restore(altered | everything, everything)
         elif placed and missing <= placed.states.keys() and placed.are_intact():
@@ -180,7 +181,7 @@ class FreshCopy(Copy):
         await self.copy_from(self.layer, _lost_from(self.layer, missing))
         # By the last use's index, git would remove a file of the layer that its tree tracked.
         _link(self.folder / "git/base-index", self.folder / "git/index")
-        self.written_again = missing if self._trusts_times else set()
+        self.written_again = missing if self.trusts_times else set()
 
     async def _remove(self, altered: set[str]) -> None:
         # No jail is needed: `find` followed no link to these paths, and `rm` follows none.

@@ -15,6 +15,8 @@ from supervisor.errors import RunError
 from supervisor.system_tools import run_tool, run_tool_now
 
 Listing = frozenset[bytes]
+# A file in the copy's folder, from which the file system's time is read.
+CLOCK = "clock"
 
 _FIND = ("find", "tree", "home", "-type", "d", "-printf", r"%m %p\0")
 _FIND_ALL = (*_FIND, "-o", "-printf", r"%i:%C@ %p\0")
@@ -40,7 +42,7 @@ async def shows_every_write(folder: Path) -> bool:
 
     That needs the file system's clock to have ticked, and tmpfs misses writes through mmap.
     """
-    with (folder / "clock").open("w+b") as file:
+    with (folder / CLOCK).open("w+b") as file:
         file.write(b".")
         file.flush()
         listed_at = os.fstat(file.fileno()).st_ctime_ns

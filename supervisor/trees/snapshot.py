@@ -22,6 +22,7 @@ from supervisor.trees import diff
 from supervisor.trees.copy import COPY, Copy
 from supervisor.trees.folders import OBJECTS, SNAPSHOTS
 from supervisor.trees.links import is_direct
+from supervisor.trees.stamps import Stamps
 from supervisor.trees.store import Store
 
 # A file of the copy's folder. It is as old as the last thing that we installed in the tree.
@@ -98,26 +99,41 @@ class _Differences:
     left_out: list[str]
 
 
-async def take_snapshot(
-    copy: Copy, fixed_paths: Collection[str], limits: SnapshotLimits, into: Store
-) -> Snapshot:
-    """Nothing under `fixed_paths` is taken, nor a file of the layer that is still as it was."""
-    patterns = joined(f"--exclude={ignore_pattern(path)}" for path in fixed_paths)
-    records = await copy.script(_LIST, *fixed_paths, stdin=patterns)
-    found = await in_thread(_differences, records, copy, fixed_paths)
-    too_large = await _too_large(found, limits, copy.store)
-    wanted = [f"+{path}" for path in found.sizes if path not in too_large]
-    reply = await copy.script(
-        _STORE,
-        stdin=joined([*(f"-{path}" for path in found.removed), *wanted]),
-        mounts=(Mount(into.folder.snapshots, _NEW_OBJECTS, writable=True),),
-        env=_STORE_ENV,
-    )
-    tree, *complaints = os.fsdecode(reply).splitlines()
-    refused = [line.removeprefix("Ignoring path ") for line in complaints if "Ignoring" in line]
-    left_out = [f"Git refuses this name, so it is not committed: {listing(refused)}."]
-    originals = {path: found.originals.get(path) for path in sorted(too_large)}
-    return Snapshot(tree, originals, found.left_out + left_out * bool(refused))
+class Snapshots:
+    """Takes a copy's snapshots. A round's commit seldom differs from its last check's."""
+
+    def __init__(self, copy: Copy, *, trusts_times: bool) -> None:
+        self._copy = copy
+        self._trusts_times = trusts_times
+        self._last: tuple[tuple[Store, bytes], Stamps, bytes] | None = None
+
+    async def take(
+        self, fixed_paths: Collection[str], limits: SnapshotLimits, into: Store
+    ) -> Snapshot:
+        """Nothing under `fixed_paths` is taken, nor a file of the layer that is still as it was."""
+        copy = self._copy
+        patterns = joined(f"--exclude={ignore_pattern(path)}" for path in fixed_paths)
+        records = await copy.script(_LIST, *fixed_paths, stdin=patterns)
+        found = await in_thread(_differences, records, copy, fixed_paths)
+        too_large = await _too_large(found, limits, copy.store)
+        wanted = [path for path in found.sizes if path not in too_large]
+        tree, *complaints = os.fsdecode(await self._store(found.removed, wanted, into)).splitlines()
+        refused = [line.removeprefix("Ignoring path ") for line in complaints if "Ignoring" in line]
+        left_out = [f"Git refuses this name, so it is not committed: {listing(refused)}."]
+        originals = {path: found.originals.get(path) for path in sorted(too_large)}
+        return Snapshot(tree, originals, found.left_out + left_out * bool(refused))
+
+    async def _store(self, removed: list[str], wanted: list[str], into: Store) -> bytes:
+        orders = joined([*(f"-{path}" for path in removed), *(f"+{path}" for path in wanted)])
+        if self._last and self._last[0] == (into, orders) and self._last[1].are_intact():
+            return self._last[2]
+        # Before the files are read, since the fixer's own tools may be writing them.
+        paths = (f"tree/{path}" for path in wanted)
+        stamps = Stamps.of(self._copy.folder, paths) if self._trusts_times else None
+        mounts = (Mount(into.folder.snapshots, _NEW_OBJECTS, writable=True),)
+        reply = await self._copy.script(_STORE, stdin=orders, mounts=mounts, env=_STORE_ENV)
+        self._last = ((into, orders), stamps, reply) if stamps else None
+        return reply
 
 
 def ignore_pattern(path: str) -> str:

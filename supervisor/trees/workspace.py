@@ -19,8 +19,8 @@ from supervisor.trees.snapshot import (
     INSTALLED_AT,
     Snapshot,
     SnapshotLimits,
+    Snapshots,
     ignore_pattern,
-    take_snapshot,
 )
 from supervisor.trees.store import Revision, Store
 from supervisor.trees.submodules import submodules_in
@@ -43,6 +43,7 @@ class Workspace(Copy):
         self.lock = trio.Lock()
         self._submodules = submodules
         self._granted = granted
+        self._snapshots = Snapshots(self, trusts_times=copy.trusts_times)
 
     @classmethod
     async def on(
@@ -76,7 +77,7 @@ class Workspace(Copy):
         generated = set(self._generated(self.layer))
         fixed = {*self._submodules, *self.layer.tree_paths} - generated
         limits = limits or (_LIMITS_WITH_LFS if self.store.uses_lfs else _LIMITS)
-        return await take_snapshot(self, sorted(fixed), limits, into or self.store)
+        return await self._snapshots.take(sorted(fixed), limits, into or self.store)
 
     async def put_back(self, originals: Edits) -> None:
         await self.remove(f"tree/{path}" for path, entry in originals.items() if entry is None)

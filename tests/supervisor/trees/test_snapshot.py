@@ -165,3 +165,14 @@ async def test_a_look_for_rewritten_files_that_fails_is_not_nothing_found(rig):
     await run_in(folder, "echo fixed >calc.py; chmod 0 .")
     run = await with_rewritten_files(CheckRun("check", rig.start.tree, 0, 1, ""), copy)
     assert run.rewrote is None
+
+
+async def test_an_edit_that_keeps_a_files_size_and_time_is_in_the_next_snapshot(rig):
+    first, _ = await rig.after("echo one >new.txt; echo one >calc.py")
+    assert (await rig.after("true"))[0] == first
+    trees = {first.tree}
+    for name in ("new.txt", "calc.py"):
+        edit = f"cp -p {name} /tmp/was; echo two >{name}; touch -r /tmp/was {name}"
+        trees.add((await rig.after(edit))[0].tree)
+    trees.add((await rig.after("chmod +x new.txt"))[0].tree)
+    assert len(trees) == 4

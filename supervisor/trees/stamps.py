@@ -1,4 +1,4 @@
-"""What git wrote to take a copy from the base to another tree, so that a repeat can keep it."""
+"""The state of a few files in a copy, by which any later write to them shows."""
 
 import os
 import stat
@@ -7,24 +7,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gates.change import folders_of
+from supervisor.trees.listing import CLOCK
 
 # A folder's mode, or any other file's mode, inode and change time. None if it is absent.
 _State = tuple[int, ...] | None
 
 
 @dataclass(frozen=True)
-class PlacedFiles:
-    """The paths in which a copy differs from its listing by our own doing, and their state."""
+class Stamps:
+    """Like a listing, these are true only on a file system that `shows_every_write`."""
 
     folder: Path
     states: dict[str, _State]
 
     @classmethod
-    def note(cls, folder: Path, paths: Iterable[str]) -> "PlacedFiles | None":
+    def of(cls, folder: Path, paths: Iterable[str]) -> "Stamps | None":
         """None if a write could yet come within the same tick of the file system's clock."""
         with_folders = {each for path in paths for each in (path, *folders_of(path))}
         states = {path: _state(folder / path) for path in with_folders}
-        (clock := folder / "clock").write_bytes(b".")
+        os.utime(clock := folder / CLOCK)  # Unlike a write, this works on a full disk.
         now = clock.stat().st_ctime_ns
         is_past = all(state[2] < now for state in states.values() if state and state[1:])
         return cls(folder, states) if is_past else None
