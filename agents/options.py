@@ -1,5 +1,6 @@
 """How each role's CLI is set up. None of it is a boundary: the jail and the broker are."""
 
+import functools
 import sys
 from typing import Any
 
@@ -85,10 +86,11 @@ def options_for(role: Role, model: str, tools: Tools) -> ClaudeAgentOptions:
 def _connect(options: ClaudeAgentOptions, tools: Tools, offered: list[Any]) -> None:
     options.mcp_servers = {"gate": create_sdk_mcp_server("gate", tools=offered)}
     options.allowed_tools = [f"mcp__gate__{tool.name}" for tool in offered]
+    reminders = [functools.partial(tools.after_compaction, n) for n in range(prompts.TASK_PARTS)]
     # The CLI has both events, though the SDK's types don't list them.
     hooks: Any = {
         "PostToolBatch": [HookMatcher(hooks=[tools.after_batch])],
-        "SessionStart": [HookMatcher("compact", [tools.after_compaction])],
+        "SessionStart": [HookMatcher("compact", [*reminders])],
     }
     options.hooks = hooks
 

@@ -72,9 +72,9 @@ class Tools:
         response = await self._ask(NextTurn(result_bytes=size))
         return {"continue_": False} if response.stop else _telling(event, response.text)
 
-    async def after_compaction(self, event: Any, *_: object) -> HookJSONOutput:
-        """A summary may lose the details of the issue, so the task is given again."""
-        return _telling(event, f"Your task, as it was first given:\n\n{self._task}")
+    async def after_compaction(self, part: int, event: Any, *_: object) -> HookJSONOutput:
+        """A summary may lose the details of the issue, so the task is given again, in parts."""
+        return _telling(event, "".join(prompts.task_again(self._task)[part : part + 1]))
 
 
 async def refuse_path(*_: object) -> PermissionResultDeny:

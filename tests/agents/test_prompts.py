@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.messages import Begin
-from agents.prompts import fenced, prompt_for
+from agents.prompts import TASK_PARTS, fenced, prompt_for, task_again
 from tests.supervisor.models.rig import task
 
 
@@ -29,3 +29,11 @@ def test_what_does_not_apply_is_left_out():
     prompt = prompt_for(Begin(model="m", task=task(tests_due=False)))
     for absent in "conventions", "repository", "Known", "needs a test":
         assert absent not in prompt
+
+
+def test_a_very_long_task_is_given_again_by_its_ends_in_parts_that_a_hook_can_hold():
+    parts = task_again("The start. " + "\N{BUG}" * 200_000 + " The end.")
+    assert len(parts) == TASK_PARTS
+    assert "The start." in parts[0]
+    assert parts[-1].endswith("The end.")
+    assert all(len(part.encode("utf-16-le")) < 2 * 10_000 for part in parts)

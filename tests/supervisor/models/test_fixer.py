@@ -135,11 +135,14 @@ async def test_a_long_conversation_is_summed_up_and_the_task_is_given_again():
 
     with Anthropic(itertools.repeat(work)) as api:
         async with open_rig(api) as rig, rig.fixer(noisy) as fixer:
-            assert await fixer.begin(task()) == FixerTurn("Done.", "done")
+            long_task = task(conventions="Keep it plain. " * 1500)
+            assert await fixer.begin(long_task) == FixerTurn("Done.", "done")
     assert max(request.size for request in api.requests) < 400_000
     last = json.dumps(api.requests[-1].body)
-    assert len(last) < 100_000
+    assert len(last) < 100_000 + len(long_task.conventions)
     assert "# add() subtracts" in last
+    assert last.count("Keep it plain.") >= 1498  # Less the two that the end of a part may cut.
+    assert sorted(re.findall(r"part (\d) of 3", last)) == ["1", "2", "3"]
 
 
 @pytest.mark.parametrize(("cap", "kind", "cuts"), [(0.5, "oauth_token", 2), (2, "api_key", 1)])
