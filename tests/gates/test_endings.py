@@ -17,14 +17,14 @@ def verdict(evidence):
 
 
 @pytest.mark.parametrize("ending", [Ending("blocked"), Ending(unfinished=("The docs.",))])
-def test_an_admission_escalates_in_place_of_a_pass_or_of_the_judges_failure(ending):
+def test_unfinished_work_escalates_in_place_of_a_pass_or_of_the_judges_failure(ending):
     assert verdict(replace(good(), ending=ending)) == "escalated"
     partial = replace(good(), pre_check=good().pre_check | answer("addresses", partly=1))
     assert verdict(partial) == "failed"
     assert verdict(replace(partial, ending=ending)) == "escalated"
 
 
-def test_an_admission_excuses_no_red_check():
+def test_reporting_unfinished_work_excuses_no_red_check():
     evidence = replace(good(), ending=Ending("blocked", ("All of it.",)))
     evidence.proof.checks[0].runs[Tree.CHANGE] = RED
     assert verdict(evidence) == "failed"

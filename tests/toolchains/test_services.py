@@ -91,7 +91,7 @@ def test_each_missing_path_is_named(project):
         "import sys\nprint('.env not found, using defaults', file=sys.stderr)\nassert 1 == 2\n",
     ],
 )
-def test_an_ordinary_failure_is_not_taken_for_a_lack(source, tmp_path):
+def test_an_ordinary_failure_is_not_taken_for_missing_access(source, tmp_path):
     project = Project(tmp_path, CALC)
     project.propose({"calc.py": source})
     project.write({".env": "A=1"})

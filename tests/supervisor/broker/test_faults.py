@@ -162,7 +162,7 @@ async def test_five_minutes_are_waited_whatever_the_service_asks(retry_after, au
     assert 1 <= len(heard) <= 11
 
 
-async def test_patience_is_bounded(autojump_clock):
+async def test_the_attempts_and_the_waits_have_limits(autojump_clock):
     assert await waits(None, few_tries=True) == [0.5, 1, 2, 4, 8]
     assert await waits(None, attempt_seconds=300) == [0.5, 1]
     assert await waits(366) == []

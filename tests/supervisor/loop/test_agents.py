@@ -60,7 +60,7 @@ def fixers_run(tmp_path_factory):
     return result, dict(zip(steps, api.tool_results("fixer"), strict=True))
 
 
-def test_the_fixer_starts_oriented(fixers_run):
+def test_the_fixer_is_told_of_the_repository_before_its_first_turn(fixers_run):
     result, said = fixers_run
     prompt = result.api.prompts("fixer")[0]
     assert "./: .github/(1) [never edit] tests/(2) .gitignore calc.py" in prompt
@@ -79,7 +79,7 @@ def test_images_reach_the_fixer_and_the_reviewer(fixers_run):
         assert "shot.png" in content[place - 1]["text"]
 
 
-def test_the_shell_behaves(fixers_run):
+def test_the_shell_does_what_its_description_says(fixers_run):
     _, said = fixers_run
     assert said["read /tmp"].startswith("kept\ndef add")
     assert said["timeout"].startswith("began\n[Stopped after 0.5 seconds. `timeout` can be up to")

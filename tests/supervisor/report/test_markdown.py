@@ -185,7 +185,7 @@ def test_a_shortened_report_fits_says_so_and_leaves_nothing_open(limit):
     assert report.count("<details>") == report.count("</details>")
 
 
-def test_detail_is_what_goes_first():
+def test_a_shortened_report_loses_quoted_detail_first():
     record = proven()
     record.history[-1].summary = "word " * 1000
     report = render(record, 2500)

@@ -117,7 +117,7 @@ async def test_a_huge_file_is_refused_by_its_size(rig):
     assert not (await rig.workspace.snapshot()).too_large
 
 
-async def test_a_crowd_of_files_is_refused_but_a_file_that_was_only_touched_is_not(rig):
+async def test_too_many_new_files_are_refused_but_a_file_that_was_only_touched_is_not(rig):
     command = "mkdir junk; touch junk/{1..9} calc.py; echo x >kept"
     snapshot, edits = await rig.after(command, SnapshotLimits(files=5, content_bytes=10))
     assert (list(edits), len(snapshot.too_large)) == (["kept"], 9)
