@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import trio
 
 from gates.languages.syntax import Mutant
-from gates.proof import proving_tests
+from gates.proof import assessment, proving_tests
 from gates.proof.mutation import read_mutants, second_tries
 from gates.proof.observations import MutantRun, Observed, Proof
 from gates.proof.proving_tests import ProvingTest
@@ -69,13 +69,14 @@ class Confirmation:
 
     async def repeat_the_rest(self) -> None:
         """Run the candidates again on both sides, while time allows."""
-        unfinished, self._series = self._series, []
+        unfinished, self._series, before = self._series, [], self._what_mutants_rest_on()
         with self._timed():
             async with trio.open_nursery() as nursery:
                 for series in unfinished:
                     nursery.start_soon(self._repeat_until, series, series.most)
-        if self._proof.mutants:
-            self._proof.mutants = list(self._without_flaky_tests(self._proof.mutants))
+        if self._what_mutants_rest_on() != before:
+            # A test that is now seen to be flaky may have caught one by chance. They start over.
+            self._proof.mutants, self._proof.ran_out_of_time = None, False
 
     async def try_mutants(
         self,
@@ -173,13 +174,9 @@ class Confirmation:
         allowed = max(_LEAST_SECONDS_TO_REPEAT, self._seconds * _REPEATS_SHARE)
         return sum(seconds) + more * sum(seconds[-1:]) <= allowed
 
-    def _without_flaky_tests(self, tried: Sequence[MutantRun]) -> Iterator[MutantRun]:
-        """A test that a later repeat showed to be flaky may have caught a mutant by chance."""
-        flaky = {check.command: _flaky_in(check) for check in self._proof.checks}
-        for each in tried:
-            sound = tuple(test for test in each.tests if test.name not in flaky[each.run.command])
-            if sound or not each.tests:
-                yield replace(each, tests=sound)
+    def _what_mutants_rest_on(self) -> object:
+        repeated = {(test.command, test.name) for test in assessment.repeated_tests(self._proof)}
+        return repeated, [_flaky_in(check) for check in self._proof.checks]
 
     def _tests_to_repeat(self, check: Observed) -> list[NamedResult]:
         plan = self._proof.plan

@@ -60,7 +60,9 @@ class Procedure:
     async def finish(self) -> None:
         if assessment.goes_on(self.proof):
             await self._confirmation.repeat_the_rest()
-            await self._see_if_the_change_is_run()  # The tests that repeat may be others by now.
+            await (
+                self._see_if_the_change_is_run()
+            )  # Anew, if a repeat has shown a test to be flaky.
 
     async def _run_old_tests(self) -> None:
         plan, checks = self.proof.plan, self.proof.green_checks

@@ -89,6 +89,18 @@ def test_a_mutant_does_not_count_as_caught_by_a_test_that_later_proves_flaky():
     assert (found.proven, found.mutation.caught, found.flaky) == (False, 0, ["test_lucky"])
 
 
+def test_nor_by_a_check_with_no_names_that_later_proves_flaky():
+    blind = Check({"test_add": PROVING["test_add"] | {"mutant": "P"}})
+    lucky = Check(exits={"old": "F", "change": "PPPF", "mutant": "F"})
+    change = (FIX, NEW_TEST, written("tests/e2e.sh", "", "true\n"))
+    assert outcome(assessed({"unit": blind, "sh tests/e2e.sh": lucky}, change)) == "escalated"
+
+
+def test_a_catch_that_is_set_aside_does_not_keep_a_sound_test_from_the_mutants():
+    racy = Check({"test_race": ARRIVES | {"old": "FFFP", "mutant": "F"}})
+    assert assessed({"quick": racy, "slow": Check(PROVING, seconds=6)}).proven
+
+
 def test_a_test_that_passes_only_after_others_is_repeated_with_them():
     assert assessed(Check({"test_add": PROVING["test_add"] | {"alone": "F"}})).proven
     passes_on_old_code = PROVING["test_add"] | {"alone": "F", "old": "P"}
