@@ -1,5 +1,6 @@
 """Runs a shell command of the user's, or of the fixer's, in a jail."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -48,6 +49,9 @@ class Commands:
         self.logs = logs
         self.tried_the_network: set[str] = set()  # The logs of the commands that did.
         self._numbers = itertools.count(1)
+        # Two commands at once would trample each other's data in a forwarded service.
+        has_a_service = machine.networks.allowed.local_ports
+        self._turn = trio.StrictFIFOLock() if has_a_service else contextlib.nullcontext()
 
     async def run(
         self,
@@ -84,6 +88,7 @@ class Commands:
 
         try:
             async with (
+                self._turn,
                 sandbox.start(jail, [*argv, "bash"], stdout=deliver, stdin=script) as running,
                 trio.open_nursery() as nursery,
             ):

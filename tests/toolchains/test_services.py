@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.project import CALC, CHECK, GOOD_CHANGE, Project, a_round, wait_until
+from tests.project import CALC, CHECK, GOOD_CHANGE, Project, Say, a_round, shell, wait_until
 
 PASSWORD = "made-up-database-password"
 PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=Path("initdb")).parent
@@ -59,6 +59,15 @@ def test_a_check_gets_its_service_its_files_and_its_variables(any_users_project,
     )
     assert result.expect("passed").evidence["checks"][0]["output"].split() == ["42", "48", "gate"]
     assert PASSWORD not in result.stdout + result.stderr
+
+
+def test_the_fixer_and_a_check_never_use_a_service_at_once(project, port):
+    asleep = "select 'asleep', count(*) from pg_stat_activity where wait_event = 'PgSleep'"
+    flags = ("--allowed-hosts", f"localhost:{port}", "--env", f"PGPASSWORD={PASSWORD}")
+    fixer = [shell(query(port, f'-c "{asleep}"')), Say("Nothing to do.")]
+    checks = [query(port, "-c 'select pg_sleep(3)'")]
+    result = project.run(fixer, *flags, "--max-rounds", 1, checks=checks)
+    assert "asleep|0" in result.api.tool_results("fixer")[0]
 
 
 def test_a_service_that_is_not_allowed_is_named_and_no_round_is_spent(project, port):
