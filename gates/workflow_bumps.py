@@ -64,7 +64,9 @@ def _is_a_bump(old: re.Match[str], new: re.Match[str]) -> bool:
         return [int(part) for part in line["tag"].removeprefix("v").split(".")]
 
     is_same_line = old.group("before", "after") == new.group("before", "after")
-    return is_same_line and version(new) > version(old)
+    # v4 stands for the newest 4.x, so only the parts that both tags have can be compared.
+    parts = min(len(version(old)), len(version(new)))
+    return is_same_line and version(new)[:parts] > version(old)[:parts]
 
 
 def _actions_by_line(workflow: str) -> dict[int, str]:

@@ -40,6 +40,7 @@ def test_each_bump_is_listed(start, line_end):
         *(("a/b@v3", f"a/b@{ref}") for ref in ("v\u0664", "v4/../x", "refs/pull/4/head", "v4 x")),
         ("a/b@v3", f"a/b@{'a' * 40} # v4"),
         (f"a/b@{'a' * 40}", "a/b@v4"),
+        ("a/b@v3", "a/b@v3.0.0"),
         ("a/b@v3", "c/b@v4"),
         ("a/b@v3", "a/b/c@v4"),
         ("./b@v3", "./b@v4"),
