@@ -109,10 +109,12 @@ class FreshCopy(Copy):
     async def use(self, revision: Revision) -> None:
         if revision != self._untouched_at:
             await self._take_the_revision_out()
+            is_whole = not self._used  # Not after `remove_from_layer`.
             self._used, self._untouched_at, self._placed = True, None, None
             await self.switch(revision)
-            written = self.written_again | await self.paths_differing(self.base.tree, revision)
-            self._placed = Stamps.of(self.folder, written)
+            if is_whole:
+                changed = await self.paths_differing(self.base.tree, revision)
+                self._placed = Stamps.of(self.folder, self.written_again | changed)
         self._used, self._untouched_at, self._left_in_place = True, None, None
         self.revision = revision
 

@@ -34,7 +34,13 @@ PIXEL = bytes.fromhex(
 
 
 def ours():
-    return psutil.Process().children(recursive=True)
+    """Not an earlier test's clean-up, which is a fork of this process, or what that has started."""
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if child.name() == "bwrap":
+                found += [child, *child.children(recursive=True)]
+    return found
 
 
 def alive(process):
