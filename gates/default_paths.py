@@ -82,5 +82,5 @@ DATA = (
 BINARY = (
     "*.{png,jpg,jpeg,gif,webp,avif,ico,bmp,tif,tiff,pdf,woff,woff2,ttf,otf,eot}",
     "*.{mp3,mp4,wav,ogg,flac,webm,zip,gz,tgz,bz2,xz,zst,7z,tar,jar,whl,docx,xlsx,pptx}",
-    "*.{bin,dat,db,sqlite,parquet,npy,npz,wasm,mo,der}",
+    "*.{bin,dat,db,sqlite,parquet,npy,npz,wasm,mo,der,inv}",
 )
