@@ -28,8 +28,12 @@ _DIRECTIVE = re.compile(
 )
 # The language may end a comment where the grammar does not, or carry it on to the next line.
 _UNCLEAR_END = re.compile(r"\r(?!\n|\Z)|[\u2028\u2029\x85]|\\u|(\\|\?\?/)\s*\Z|\?>")
-# Documentation tags that type checkers and frameworks read: `@param {string}`, `@Route("/")`.
-_TAG = re.compile(r"@(?!link|code|literal)\w+[ \t]*[{(].*[})]|@[A-Z].*|@(template|import|var)\b.*")
+# Documentation tags that type checkers and frameworks read: `@type {any}`, `@Route("/")`.
+# Those that describe a function's signature are its documentation.
+_TAG = re.compile(
+    r"@(?!link|code|literal|(param|returns?|throws) *\{)\w+[ \t]*[{(].*[})]"
+    r"|@[A-Z].*|@(template|import|var)\b.*"
+)
 
 
 def is_same(syntax: Syntax, old: Tree, new: Tree) -> bool:

@@ -15,6 +15,9 @@ _TEST_FILE = re.compile(
     r"\.([cm]?[jt]sx?|coffee)$"
 )
 _IMPORT = re.compile(r"""(?:from|require\(|import\(?)\s*["'](\.[^"'\n]*)["']""")
+# A small package among the tests, which depends on the project as its users do.
+_TEST_PACKAGE = re.compile(r"tests?/.*package\.json")
+_LOCAL_DEPENDENCY = re.compile(r'"(?:file:|link:)?(\.\.[./]*)"')
 _LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -34,6 +37,7 @@ class _Manager:
     name: str
     package: str
     install: str
+    needs_that_package: bool = False  # A program of that name on the machine may not do.
 
 
 def detect(project: Project) -> Commands | None:
@@ -55,7 +59,8 @@ def detect(project: Project) -> Commands | None:
         why += ", whose tests load what `build` makes"
 
     setup = []
-    if manager.name != "npm" and not project.installed.has_program(manager.name):
+    is_there = manager.name == "npm" or project.installed.has_program(manager.name)
+    if manager.needs_that_package or not is_there:
         setup.append(f"npm install --global {shlex.quote(manager.package)}")
     wanted = [*table(package, "dependencies"), *table(package, "devDependencies")]
     has = project.installed.has_path
@@ -82,7 +87,7 @@ def _test_command(candidates: list[Script], manager: _Manager) -> tuple[Script, 
     if not (step := script.runner_alone()):
         raise CannotTellError(f"the script {code(script.name)} in package.json {fault}")
     variables, program = re.findall(r"(?s)^((?:\w+=\S* +)*)(?:npx )?(.*)", step)[0]
-    launcher = "" if program.startswith("node ") else f"{_RUN_A_PROGRAM[manager.name]} "
+    launcher = "" if program.startswith(("node ", "bun ")) else f"{_RUN_A_PROGRAM[manager.name]} "
     why = (
         f"the script {code(script.name)} in package.json {fault}, so its runner is called directly"
     )
@@ -103,8 +108,11 @@ def _manager(project: Project, package: dict[str, Any]) -> _Manager:
     elif name == "yarn":
         version = version or ("4" if ".yarnrc.yml" in project.paths else "1")
         if not version.startswith("1"):
-            immutable = " --immutable" if frozen else ""
-            return _Manager(name, f"@yarnpkg/cli-dist@{version}", f"yarn install{immutable}")
+            install = "yarn install --immutable" if frozen else "yarn install"
+            # Any Yarn hands over to one that is committed. Without that, Yarn 1 refuses to run.
+            if re.search(r"(?m)^yarnPath:", project.text(".yarnrc.yml")):
+                return _Manager(name, "yarn@1", install)
+            return _Manager(name, f"@yarnpkg/cli-dist@{version}", install, needs_that_package=True)
     return _Manager(name, f"{name}@{version or 'latest'}", f"{name} install{frozen}")
 
 
@@ -113,9 +121,11 @@ def _tests_need_a_build(project: Project, package: dict[str, Any], test_files: l
     main = posixpath.normpath(str(package.get("main", "index.js")))
     by_name = re.compile(rf"""(from|require\()\s*["']{re.escape(str(package.get("name")))}["']""")
     imported = set()
-    for path, text in project.sample(test_files).items():
+    test_packages = sorted(filter(_TEST_PACKAGE.fullmatch, project.paths))
+    for path, text in project.sample([*test_packages, *test_files]).items():
         folder = posixpath.dirname(path)
-        imported |= {posixpath.normpath(posixpath.join(folder, n)) for n in _IMPORT.findall(text)}
+        names = (_LOCAL_DEPENDENCY if path in test_packages else _IMPORT).findall(text)
+        imported |= {posixpath.normpath(posixpath.join(folder, name)) for name in names}
         imported |= {"."} if by_name.search(text) else set()
     folders = {(main if path == "." else path).partition("/")[0] for path in imported}
     return bool(folders & {"dist", "build", "lib", "out", "cjs", "esm"} - project.top_folders)

@@ -196,6 +196,9 @@ def test_node_is_installed_by_its_own_package_manager():
         "npm install --global @yarnpkg/cli-dist@4.1.0",
         "yarn install --immutable",
     ]
+    assert "cli-dist@4.1.0" in setup({}, ["yarn"], packageManager="yarn@4.1.0")[0]
+    committed = {"yarn.lock": "", ".yarnrc.yml": "yarnPath: .yarn/releases/yarn-4.0.0-rc.2.cjs"}
+    assert setup(committed)[:2] == ["npm install --global yarn@1", "yarn install --immutable"]
     assert setup({"pnpm-lock.yaml": "lockfileVersion: '6.0'"}) == [
         "npm install --global pnpm@8",
         "pnpm install --frozen-lockfile",
@@ -208,6 +211,8 @@ def test_node_builds_first_where_the_tests_load_the_build():
     files = {"test/a.js": "require('..')"}
     assert commands(node(scripts, files, main="./dist/a.js"))[-1] == "npm run build && npm test"
     assert commands(node(scripts, files | {"lib/a.js": ""}, main="lib/a.js"))[-1] == "npm test"
+    user = {"test/user/package.json": '{"dependencies": {"a": "file:../.."}}'}
+    assert commands(node(scripts, user, main="dist/a.js"))[-1] == "npm run build && npm test"
 
 
 def test_compiled_languages_and_projects_in_folders():
