@@ -14,7 +14,6 @@ from supervisor.github.artifact import Artifact
 from supervisor.github.cancellation import Cancellation, watch_cancellation
 from supervisor.github.comment import RunComment
 from supervisor.github.gate import GateOutcome, prepare_gate, run_gate
-from supervisor.github.guidance import can_write
 from supervisor.github.inputs import given_settings, job_from_inputs
 from supervisor.github.outcome import Outcome
 from supervisor.github.plan import make_plan
@@ -30,6 +29,7 @@ from supervisor.github.trigger import (
     read_event,
     trigger_of,
 )
+from supervisor.github.writers import can_write
 from supervisor.keys import Keys, keys_from
 from supervisor.loop.check import check_change
 from supervisor.loop.job import Loop

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from supervisor.github.api import GitHub, GitHubError
-from supervisor.github.guidance import can_write
 from supervisor.github.shapes import Event, Pull, ThreadEvent, User
+from supervisor.github.writers import can_write
 from supervisor.report.text import span
 
 REFACTOR = "gate:refactor"

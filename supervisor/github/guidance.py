@@ -1,7 +1,6 @@
-"""Who may write to the repository, and what those people have said."""
+"""What the repository's writers have said about an issue and its pull request."""
 
 from dataclasses import dataclass, field
-from urllib.parse import quote
 
 import trio
 
@@ -10,8 +9,9 @@ from supervisor.github.api import GitHub, GitHubError
 from supervisor.github.attachments import Attachment
 from supervisor.github.comment import MARK
 from supervisor.github.page_text import read_page_in_thread, without_invisibles
-from supervisor.github.shapes import Comment, Permission, Pull, User
+from supervisor.github.shapes import Comment, Pull, User
 from supervisor.github.trigger import COMMAND, Trigger
+from supervisor.github.writers import can_write
 from supervisor.issue import MAX_CHARACTERS
 from supervisor.report.text import fenced
 
@@ -30,18 +30,6 @@ class Guidance:
     text: str = ""
     attachments: list[Attachment] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-
-async def can_write(github: GitHub, user: User) -> bool:
-    if user.type != "User":
-        return False
-    try:
-        found = await github.call("GET", f"/collaborators/{quote(user.login, safe='')}/permission")
-    except GitHubError as error:
-        if error.status == 404:
-            return False
-        raise
-    return Permission.of(found).permission in ("admin", "write")
 
 
 async def gather_guidance(

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from supervisor.errors import RunError
 from supervisor.github.api import GitHub
-from supervisor.github.guidance import can_write
 from supervisor.github.preflight import require_pushable
 from supervisor.github.remote import Remote
 from supervisor.github.shapes import Pull, Thread
 from supervisor.github.task import issue_mark, read_task
 from supervisor.github.trigger import Skipped, Trigger
+from supervisor.github.writers import can_write
 from supervisor.issue import Issue
 from supervisor.report.text import span
 
