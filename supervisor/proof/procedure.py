@@ -54,8 +54,8 @@ class Procedure:
             proof.blind_spots = self._planned.unread or await in_thread(self._blind_spots)
             await self._run_on_old_code()
             await self._confirmation.repeat_once()
-            await self._see_if_the_change_is_run()
             self._confirmation.start_the_rest_ahead()
+            await self._see_if_the_change_is_run()
 
     async def finish(self) -> None:
         if assessment.goes_on(self.proof):
@@ -77,6 +77,7 @@ class Procedure:
 
         async def run(check: Observed) -> None:
             if 0 < len(likely := proving_tests.likely_to_prove(check, plan)) <= MOST_TESTS_CHOSEN:
+                self._runs.start_repeat_ahead(check, Tree.CHANGE, likely)
                 await self._runs.run([check], trees, likely)
                 if proving_tests.candidates(check, plan):
                     return

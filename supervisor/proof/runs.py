@@ -81,7 +81,8 @@ class ProofRuns:
     def _request(
         self, check: Observed, tree: Tree, only: Sequence[NamedResult] = ()
     ) -> CheckRequest:
-        selection = Selection(tuple(only), check.left_red)
+        # In one order, so that the same tests make the same request.
+        selection = Selection(tuple(sorted(only, key=lambda test: test.name)), check.left_red)
         return CheckRequest(self._targets[tree], check.command, selection=selection)
 
     def _next_repeat(self, first: CheckRequest, later_by: int = 0) -> CheckRequest:

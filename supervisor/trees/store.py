@@ -1,6 +1,5 @@
 """Our own bare repository: the history of the commits in play, and every tree made in the run."""
 
-import hashlib
 import itertools
 import os
 import shutil
@@ -38,7 +37,6 @@ class Store:
         self.checkout = checkout
         self.private_ignore_rules = private_ignore_rules
         self.uses_lfs = uses_lfs
-        self.empty_blob = hashlib.new(checkout.object_format, b"blob 0\0").hexdigest()
         self.git = Git(folder.path, {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(folder.snapshots)})
         self._scratch_refs = itertools.count()
         self._changes: dict[tuple[str, str], Change] = {}
