@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from gates.change import Change
-from gates.default_paths import DEPENDENCY_DECLARATIONS
-from gates.globs import matches
+from gates.policy import declares_dependencies
 
 UNKNOWN = "(packages that could not be read)"
 
@@ -25,7 +24,7 @@ class PackageChange:
 
 def changed_packages(change: Change) -> list[PackageChange]:
     """New packages come first. A declaration that was not read counts as one, named `UNKNOWN`."""
-    files = [file for file in change if file.new and matches(file.path, DEPENDENCY_DECLARATIONS)]
+    files = [file for file in change if file.new and declares_dependencies(file.path)]
     if not files:
         return []
     from gates.languages import declarations  # Slow to import.

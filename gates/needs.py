@@ -33,6 +33,10 @@ _PORT = re2.compile(
     r"""(?:localhost|127\.0\.0\.1|::1\]?)(?::|['"]?,\s*|.{0,24}port[ =])([1-9]\d{3,4})\b"""
 )
 _PROXY = re2.compile(r"(?i)\bE?403\b|allowed_hosts|proxy|tunnel")
+_BROKEN_CONNECTION = re2.compile(
+    r"(?i)socket hang up|ECONNRESET|connection (reset|aborted)|tunnel(ing socket| connection)"
+    r"|proxy ?error|bad gateway"
+)
 _NO_FILE = re2.compile(
     r"(?i)no such file|\bENOENT|not found|does not exist|cannot (find|open|access)|can't open"
     r"|FileNotFound|NoSuchFile|invalid path|doesn't exist"
@@ -71,6 +75,14 @@ def has_failed_assertion(output: str) -> bool:
 
 def met_the_proxy(output: str) -> bool:
     return bool(_PROXY.search(_complaints(output)))
+
+
+def lost_a_connection(output: str) -> bool:
+    return bool(_BROKEN_CONNECTION.search(_complaints(output)))
+
+
+def lacks_package(output: str) -> bool:
+    return bool(_NOT_CACHED.search(_complaints(output)))
 
 
 def wants_network(output: str) -> bool:

@@ -17,23 +17,32 @@ class Access:
     edits_dependencies: bool
 
     @property
-    def second_attempt(self) -> Network:
-        """Through the proxy, which serves what is allowed and records what is not."""
-        return "download" if self.edits_dependencies and self.networks.may_download else "proxy"
+    def _may_download(self) -> bool:
+        return self.edits_dependencies and self.networks.may_download
 
     def for_setup(self, attempt: Network) -> Network:
-        return "download" if self.second_attempt == "download" else attempt
+        return "download" if self._may_download else attempt
 
-    def is_worth_a_second_attempt(self, run: CheckRun, result: CommandResult) -> bool:
-        if run.green or run.limit or (run.failed_setup and self.second_attempt == "download"):
-            return False
+    def second_attempt(self, run: CheckRun, result: CommandResult) -> Network | None:
+        """The network on which to run a red check again, to serve or to record what it lacked.
+
+        A package manager that is online asks its registry even when it has all that it needs. The
+        refusal would then pass for the cause, so it stays offline unless it came up short.
+        """
+        if run.green or run.limit or (run.failed_setup and self._may_download):
+            return None
         output = result.output.tail
+        is_explained = needs.has_failed_assertion(output)
         # Package managers were told that they are offline, so they fail without having tried.
-        may_lack_a_package = self.edits_dependencies and not run.results
-        is_suspect = result.outcome.tried_the_network or may_lack_a_package
-        return (is_suspect and not needs.has_failed_assertion(output)) or needs.wants_network(
-            output
-        )
+        may_lack_a_package = self.edits_dependencies and not run.results and not is_explained
+        may_be_served = self._may_download or self.networks.allows_a_registry
+        if needs.lacks_package(output) or (
+            may_lack_a_package and (may_be_served or not output.strip())
+        ):
+            return "download" if self._may_download else "proxy"
+        if needs.wants_network(output) or (result.outcome.tried_the_network and not is_explained):
+            return "download" if self._may_download else "watched"
+        return None
 
     def with_best_advice(self, run: CheckRun) -> CheckRun:
         """For a new dependency, `new_dependencies` gives less away than `allowed_hosts` does."""

@@ -49,7 +49,12 @@ def _network_needs(ran: CommandResult, network: Network, networks: Networks) -> 
         refused = []
     # Only the wording can name the host of a client that ignores the proxy.
     unproxied = needs.hosts(output) if ran.outcome.tried_the_network and not refused else []
-    if network in INSTALLING and (unproxied or ran.traffic.met_unusable_proxy):
+    # Some installers fail behind any proxy, though it serves all that they ask for.
+    is_served = network == "setup" and ran.served_hosts and not ran.refused_hosts
+    is_proxy_trouble = ran.traffic.met_unusable_proxy or (
+        is_served and needs.lost_a_connection(output)
+    )
+    if network in INSTALLING and (unproxied or is_proxy_trouble):
         return [Need("setup_network", "host")]
     unreached = refused or [
         f"localhost:PORT, a tunnel to {host}, whose client ignores the proxy"

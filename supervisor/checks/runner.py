@@ -70,9 +70,9 @@ class CheckRunner:
         access = self._access(request)
         attempt = functools.partial(self._attempt, copy, request, dependencies, time_is_up)
         run, result = await attempt("offline")
-        if access.is_worth_a_second_attempt(run, result):
+        if network := access.second_attempt(run, result):
             await copy.refresh(copy.layer)
-            again, result = await attempt(access.second_attempt)
+            again, result = await attempt(network)
             # Unless the proxy made the difference, this would be a second chance for a flaky test.
             # Where `setup` failed the first time, the check itself has run only once.
             if result.served_hosts or (run.failed_setup and not again.failed_setup):

@@ -8,15 +8,16 @@ from typing import Literal
 
 from supervisor.errors import RunError
 from supervisor.jails.credentials import cut_credentials, is_secret_name
-from supervisor.jails.places import BUNDLE, HOME, JAVA_STORE
+from supervisor.jails.places import BUNDLE, HOME, JAVA_STORE, NODE_PRELOAD
 
 # What a command may reach, besides `allowed_hosts`:
 #   setup     public hosts and the package registries, through the proxy;
 #   baseline  the package registries, through the proxy. It installs where there is no `setup`;
 #   offline   nothing, and package managers are told so, which makes them use their caches;
+#   watched   as offline, but any other program asks the proxy, which records what it wants;
 #   proxy     nothing, but package managers ask the proxy, which records what they want;
 #   download  the package registries, but only to download. It needs `new_dependencies`.
-Network = Literal["setup", "baseline", "offline", "proxy", "download"]
+Network = Literal["setup", "baseline", "offline", "watched", "proxy", "download"]
 INSTALLING: tuple[Network, ...] = ("setup", "baseline")
 
 PROXY_PORT = 47_128
@@ -182,8 +183,10 @@ def for_network(
     for_all = ["JAVA_TOOL_OPTIONS"] * (network != "baseline" or has_allowed_hosts)
     for name in ("MAVEN_OPTS", "GRADLE_OPTS", *for_all):
         told[name] = f"{variables.get(name, '')} {java}".strip()
+    told["NODE_OPTIONS"] = f"{variables.get('NODE_OPTIONS', '')} --require {NODE_PRELOAD}".strip()
     by_network: dict[Network, dict[str, str]] = {
         "offline": _NO_RETRIES | _OFFLINE,
+        "watched": _NO_RETRIES | _OFFLINE,
         "proxy": _NO_RETRIES,
         "download": _TRUSTING_THE_RUN | {"npm_config_audit": "false"},  # An audit uploads.
     }

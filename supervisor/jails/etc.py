@@ -17,6 +17,7 @@ import trio
 
 import sandbox
 from supervisor.jails.copying import copy_readable
+from supervisor.jails.places import NODE_PRELOAD
 from supervisor.jails.tool_settings import without_credentials
 
 _ETC = Path("/etc")
@@ -38,6 +39,14 @@ _PRIVATE = ("R/Renviron.site", "R/Rprofile.site", "java*/management/*.password",
 _UNWANTED = re.compile(r"profile$|(init|pam|cron|apparmor|logrotate)\.\w+/|systemd/")
 # Copied less their credentials.
 _SETTINGS = ("pip.conf", "xdg/pip/pip.conf", "uv/uv.toml", "npmrc", "maven/settings.xml")
+# Node 22 warns at each start when it is told to use a proxy, and a test may be reading its standard
+# error. The option that hides one warning would stop an older Node from starting.
+_HIDE_PROXY_WARNING = """const emit = process.emit;
+process.emit = function (name, warning) {
+  const isOurs = name === "warning" && warning && warning.code === "UNDICI-EHPA";
+  return !isOurs && emit.apply(this, arguments);
+};
+"""
 
 
 def system_settings() -> dict[str, bytes]:
@@ -97,6 +106,7 @@ def _own_files(home: Path) -> dict[str, bytes]:
         # A jail has no route to it, so each lookup fails at once, and the kernel counts that.
         "resolv.conf": "nameserver 192.0.2.1\n",
         "hostname": "localhost\n",
+        NODE_PRELOAD.name: _HIDE_PROXY_WARNING,
         "machine-id": f"{secrets.token_hex(16)}\n",
     }
     if os.path.isdir(_ETC / "chromium.d"):

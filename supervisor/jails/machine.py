@@ -36,7 +36,6 @@ class Machine:
     checkout: Path
     mounts: tuple[Mount, ...]
     granted_paths: tuple[Path, ...]  # What the `mounts` setting names, in the checkout or not.
-    granted_variables: dict[str, str]
     variables: dict[str, str]  # All that every command gets, the granted ones included.
     networks: Networks
     limits: Limits
@@ -92,7 +91,7 @@ def survey(
     limits = Limits(settings.check_timeout_minutes * 60, disk_bytes=settings.max_disk_mb * _MIB)
     if settings.max_memory_mb:
         limits = replace(limits, memory_bytes=settings.max_memory_mb * _MIB)
-    return Machine(checkout, mounts, paths, granted, variables, networks, limits)
+    return Machine(checkout, mounts, paths, variables, networks, limits)
 
 
 def _mounts(

@@ -34,6 +34,7 @@ class Networks:
         self.allowed = AllowedHosts(settings.allowed_hosts)
         self.registries = AllowedHosts(registries)
         self.may_download = settings.new_dependencies
+        self.allows_a_registry = any(self.allowed.lists(*_address(each)) for each in registries)
         # Hosts that a command on the base was refused and passed without, such as for telemetry.
         self.not_needed: list[str] = []
         self._settings = settings
@@ -54,8 +55,7 @@ class Networks:
 
     def is_registry(self, entry: str) -> bool:
         """For a HOST or HOST:PORT."""
-        host, _, port = entry.partition(":")
-        return self.registries.lists(host, int(port) if port.isdigit() else 443)
+        return self.registries.lists(*_address(entry))
 
     def is_the_hosts(self, network: Network) -> bool:
         return network in INSTALLING and self._settings.setup_network == "host"
@@ -91,3 +91,8 @@ class Networks:
         from supervisor.jails.downloads import Downloads
 
         return Downloads(self.registries, self.allowed, Authority(self._trust), self._variables)
+
+
+def _address(entry: str) -> tuple[str, int]:
+    host, _, port = entry.partition(":")
+    return host, int(port) if port.isdigit() else 443

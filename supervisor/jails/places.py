@@ -9,3 +9,4 @@ TRUST = OURS / "trust"
 BUNDLE = TRUST / "certificates.pem"
 JAVA_STORE = TRUST / "certificates.p12"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+NODE_PRELOAD = Path("/etc/agent-gate-node.cjs")

@@ -13,7 +13,7 @@ import trio
 from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.environment import PROXY_PORT
 from supervisor.jails.outer_proxy import OuterProxy, UnusableProxyError
-from supervisor.jails.routes import CONNECT_SECONDS, RefusedError, Traffic, find_route, note
+from supervisor.jails.routes import CONNECT_SECONDS, RefusedError, Routes, Traffic, note
 from supervisor.jails.streams import BROKEN, answer, next_event, splice
 
 if TYPE_CHECKING:  # It is slow to import, and few runs have use for it.
@@ -58,7 +58,7 @@ class Proxy:
     ) -> None:
         self.traffic = Traffic()
         self._allowed = allowed
-        self._variables = variables
+        self._routes = Routes(allowed, variables)
         self._downloads = downloads
         self._room = trio.Semaphore(_MOST_CONNECTIONS)
 
@@ -102,7 +102,7 @@ class Proxy:
             try:
                 with trio.fail_after(CONNECT_SECONDS):
                     scheme = "https" if tunnel else "http"
-                    route = await find_route(self._allowed, self._variables, scheme, host, port)
+                    route = await self._routes.to(scheme, host, port)
                     server, outer = (
                         await owner.enter_async_context(await route.connect()),
                         route.outer,

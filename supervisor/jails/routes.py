@@ -13,6 +13,8 @@ from supervisor.jails.outer_proxy import OuterProxy, outer_proxy
 CONNECT_SECONDS = 30
 _SECONDS_FOR_ONE_ADDRESS = 10
 _MOST_HOSTS_KEPT = 20
+_MOST_ROUTES_KEPT = 1000
+_SECONDS_A_ROUTE_IS_KEPT = 60
 
 
 @dataclass
@@ -49,6 +51,36 @@ class Route:
             with contextlib.suppress(OSError), trio.move_on_after(_SECONDS_FOR_ONE_ADDRESS):
                 return await trio.open_tcp_stream(address, self.port)
         raise OSError("no address answers")
+
+
+class Routes:
+    """Finds routes, and keeps each for a while.
+
+    Behind a proxy, some package managers open a connection for each package. A name server drops
+    some of so many lookups at once.
+    """
+
+    def __init__(self, allowed: AllowedHosts, variables: Mapping[str, str]) -> None:
+        self._allowed = allowed
+        self._variables = variables
+        self._kept: dict[tuple[str, str, int], _KeptRoute] = {}
+
+    async def to(self, scheme: str, host: str, port: int) -> Route:
+        if len(self._kept) >= _MOST_ROUTES_KEPT:
+            self._kept.clear()
+        kept = self._kept.setdefault((scheme, host, port), _KeptRoute())
+        async with kept.lock:
+            if kept.route is None or trio.current_time() > kept.until:
+                kept.route = await find_route(self._allowed, self._variables, scheme, host, port)
+                kept.until = trio.current_time() + _SECONDS_A_ROUTE_IS_KEPT
+            return kept.route
+
+
+@dataclass
+class _KeptRoute:
+    lock: trio.Lock = field(default_factory=trio.Lock)
+    route: Route | None = None
+    until: float = 0
 
 
 async def find_route(

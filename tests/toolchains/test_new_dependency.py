@@ -38,6 +38,26 @@ def test_without_it_the_setting_is_named_and_no_round_is_spent(named_registry, t
     assert not any("extra" in path for path, _ in named_registry.requests)
 
 
+def test_an_install_that_fails_by_itself_is_the_changes_fault(named_registry, tmp_path):
+    sample, project = prepare("uv", named_registry, tmp_path)
+    broken = sample.files["pyproject.toml"].replace('backend = "backend"', 'backend = "typo"')
+    project.propose(sample.fix | {"pyproject.toml": broken})
+    result = project.check(checks=[f"getent hosts telemetry.test; {sample.check}"])
+    result.expect("failed")
+    [run] = result.evidence["checks"]
+    assert "No module named 'typo'" in run["output"]
+    assert run["needs"] == []
+
+
+def test_an_installer_that_the_proxy_upsets_is_told_its_setting(named_registry, tmp_path):
+    sample, project = prepare("npm", named_registry, tmp_path)
+    project.propose(sample.fix)
+    fetch = f"import urllib.request as r; r.urlopen('{named_registry.url}/npm/zero')"
+    setup = f'python3 -c "{fetch}" && echo "RequestError: socket hang up"; false'
+    said = project.call("doctor", "--setup", setup, "--check", "true").stdout
+    assert "set `setup_network` to `host`" in said
+
+
 def test_the_fixer_can_add_a_package_and_cannot_publish_one(tmp_path):
     (tmp_path / "ca").mkdir()
     tls = Authority(tmp_path / "ca").posing_as("registry.test")

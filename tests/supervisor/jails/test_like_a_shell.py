@@ -19,6 +19,7 @@ AS_IN_A_SHELL = {
     "gems": 'mkdir -p "$GEM_HOME" && cat "${GEM_PATH%:}/gems/a/a.rb"',
     "shipped": "cat /etc/skel/shipped && ! cat /etc/skel/edited && ! cat /etc/skel/closed",
     "git is as it was": "! git config core.hooksPath && ! touch .git/a",
+    "quiet Node": "! grep Hidden ~/warnings && grep Shown ~/warnings",
     "setup ran": "test -e ~/hooks-were-set",
 }
 
@@ -51,7 +52,9 @@ def test_a_jail_looks_like_an_ordinary_machine(any_users_project):
         f"({test}) &>/dev/null || echo '{name}'" for name, test in AS_IN_A_SHELL.items()
     )
     setup = ("git config core.hooksPath hooks", "git config core.hooksPath >~/hooks-were-set")
-    result = project.check("--setup", setup[0], "--setup", setup[1], checks=[check], env=env)
+    warn = "process.emitWarning('Hidden', {code: 'UNDICI-EHPA'}); process.emitWarning('Shown')"
+    setup += (f'node -e "{warn}" 2>~/warnings',)
+    result = project.check(*(f"--setup={step}" for step in setup), checks=[check], env=env)
     assert result.evidence["checks"][0]["output"] == ""
     assert "hooksPath" not in (project.path / ".git/config").read_text()
 

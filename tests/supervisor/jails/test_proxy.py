@@ -10,6 +10,7 @@ import trio
 
 from supervisor.jails import proxy as proxy_module
 from supervisor.jails.allowed_hosts import AllowedHosts
+from supervisor.jails.routes import RefusedError, Routes
 
 REPLY = b"HTTP/1.1 200 OK\r\n\r\nhello"
 
@@ -88,6 +89,20 @@ async def test_setup_does_not_reach_this_machine(rig, form, host):
     place = f"{host}:{rig.port}"
     assert b" 403 " in await rig.ask([], form(place), any_public=True)
     assert (rig.received, rig.traffic.refused) == ([], [place])
+
+
+async def test_a_burst_of_connections_costs_one_lookup(rig, autojump_clock):
+    trio.socket.set_custom_hostname_resolver(rig)
+    routes = Routes(AllowedHosts(["local.test"]), {})
+    async with trio.open_nursery() as nursery:
+        for _ in range(50):
+            nursery.start_soon(routes.to, "https", "local.test", 443)
+    assert rig.looked_up == ["local.test"]
+    with pytest.raises(RefusedError):
+        await routes.to("https", "local.test", 8443)
+    await trio.sleep(3600)
+    await routes.to("https", "local.test", 443)
+    assert rig.looked_up == ["local.test"] * 2
 
 
 async def test_setup_reaches_a_public_host(rig, monkeypatch):
