@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from gates.languages import inline_tests
-from gates.languages.mutations import changed_constant
+from gates.languages.statement_edits import changed_constant
 from gates.languages.syntax_rules import Mutation, Syntax
 from gates.languages.syntax_tree import Edit, Node, Tree, edited
 

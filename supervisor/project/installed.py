@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from gates.languages.project import Installed, PythonEnvironment
-from gates.languages.python.declared import name_of
+from gates.languages.python.manifests import name_of
 
 
 def look_around(root: Path, untracked: list[str]) -> Installed:

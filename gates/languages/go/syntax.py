@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gates.languages import mutations
+from gates.languages import statement_edits
 from gates.languages.go.signs import SIGNS
-from gates.languages.mutations import rewritten
+from gates.languages.statement_edits import rewritten
 from gates.languages.syntax_rules import Definition, Mutation, Syntax
 from gates.languages.syntax_tree import Node, Tree
 
@@ -62,29 +62,33 @@ class Go(Syntax):
     def mutation(self, statement: Node) -> Mutation | None:
         kind = statement.kind.removesuffix("_statement")
         if kind == "if" and (condition := statement.child("condition")):
-            return rewritten(mutations.NEGATED, condition, "!($)")
+            return rewritten(statement_edits.NEGATED, condition, "!($)")
         if statement.parent_kind == "labeled_statement":
             return None
         if kind == "for":
             is_endless = len(statement.parts) == 1
-            return None if is_endless else _skipped(mutations.LOOP_SKIPPED, statement)
+            return None if is_endless else _skipped(statement_edits.LOOP_SKIPPED, statement)
         if kind == "return" and statement.parts:
             return self._changed_result(statement) or _crash(statement)
         if kind == "var_spec":
             value = statement.child("value")
-            return mutations.changed_constant(self, value) if value else None
+            return statement_edits.changed_constant(self, value) if value else None
         if kind == "short_var_declaration" and (values := statement.child("right")):
-            changed = mutations.changed_by_shape(mutations.VALUE_CHANGED, values.parts[0])
+            changed = statement_edits.changed_by_shape(
+                statement_edits.VALUE_CHANGED, values.parts[0]
+            )
             return changed or _crash(statement)
         if kind == "return" or statement.text.startswith("panic("):
-            is_optional = mutations.ends_a_guard(statement)
-            return _skipped(mutations.SKIPPED, statement) if is_optional else None
-        if kind not in _SKIPPABLE or mutations.drives_a_loop(self, statement, ("for_statement",)):
+            is_optional = statement_edits.ends_a_guard(statement)
+            return _skipped(statement_edits.SKIPPED, statement) if is_optional else None
+        if kind not in _SKIPPABLE or statement_edits.drives_a_loop(
+            self, statement, ("for_statement",)
+        ):
             return None
-        return _skipped(mutations.SKIPPED, statement)
+        return _skipped(statement_edits.SKIPPED, statement)
 
     def _changed_result(self, statement: Node) -> Mutation | None:
-        how, values = mutations.RETURN_CHANGED, statement.parts[0].parts
+        how, values = statement_edits.RETURN_CHANGED, statement.parts[0].parts
         function = statement.inside(*self.function_kinds)
         types = _result_types(function) if function else []
         if not values or len(types) != len(values):
@@ -110,7 +114,7 @@ def _skipped(how: str, statement: Node) -> Mutation:
 
 
 def _crash(statement: Node) -> Mutation:
-    return rewritten(mutations.CRASHES, statement, _CRASH)
+    return rewritten(statement_edits.CRASHES, statement, _CRASH)
 
 
 def _result_types(function: Node) -> list[str]:

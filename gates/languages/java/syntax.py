@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from gates.languages import mutations
+from gates.languages import statement_edits
 from gates.languages.java.signs import SIGNS
-from gates.languages.mutations import rewritten
+from gates.languages.statement_edits import rewritten
 from gates.languages.syntax_rules import Definition, Mutation, Syntax, enclosing_names
 from gates.languages.syntax_tree import Node, Tree
 
@@ -77,30 +77,30 @@ class Java(Syntax):
                 test.child("name", "pattern") for test in condition.find("instanceof_expression")
             ):
                 return _crash(statement)
-            return rewritten(mutations.NEGATED, condition, "(!$)")
+            return rewritten(statement_edits.NEGATED, condition, "(!$)")
         if kind in _LOOPS:
             is_endless = statement.text_of("condition").strip("()") in ("true", "")
             if kind == "do_statement" or (is_endless and kind != "enhanced_for_statement"):
                 return None
-            return rewritten(mutations.LOOP_SKIPPED, statement, _SKIP)
+            return rewritten(statement_edits.LOOP_SKIPPED, statement, _SKIP)
         if kind == "return_statement" and parts:
             function = statement.inside(*self.function_kinds)
             type_ = function.text_of("type") if function else ""
-            return _changed(mutations.RETURN_CHANGED, parts[0], type_) or _crash(statement)
+            return _changed(statement_edits.RETURN_CHANGED, parts[0], type_) or _crash(statement)
         if kind == "local_variable_declaration" and (value := parts[-1].child("value")):
             type_ = "" if "[" in parts[-1].text.partition("=")[0] else statement.text_of("type")
-            return _changed(mutations.VALUE_CHANGED, value, type_) or _crash(statement)
+            return _changed(statement_edits.VALUE_CHANGED, value, type_) or _crash(statement)
         if kind not in ("expression_statement", "assert_statement", *_EXITS):
             return None
-        if mutations.drives_a_loop(self, statement, ("while_statement", "do_statement")):
+        if statement_edits.drives_a_loop(self, statement, ("while_statement", "do_statement")):
             return None
-        if kind in _EXITS and not mutations.ends_a_guard(statement):
+        if kind in _EXITS and not statement_edits.ends_a_guard(statement):
             return _crash(statement) if kind in ("throw_statement", "yield_statement") else None
         if parts and parts[0].text_of("operator") == "=" and self._may_initialise(parts[0]):
             value = parts[0].parts[-1]
-            changed = mutations.changed_by_shape(mutations.VALUE_CHANGED, value)
+            changed = statement_edits.changed_by_shape(statement_edits.VALUE_CHANGED, value)
             return changed or (None if self.runs_on_load(statement) else _crash(statement))
-        return rewritten(mutations.SKIPPED, statement, _SKIP)
+        return rewritten(statement_edits.SKIPPED, statement, _SKIP)
 
     def _may_initialise(self, assignment: Node) -> bool:
         """Whether the target may be a local or a final field, which must be assigned."""
@@ -113,7 +113,7 @@ class Java(Syntax):
 def _changed(how: str, value: Node, type_: str) -> Mutation | None:
     if type_ in _OTHER_VALUE:
         return rewritten(how, value, _OTHER_VALUE[type_])
-    return mutations.changed_by_shape(how, value)
+    return statement_edits.changed_by_shape(how, value)
 
 
 def _crash(statement: Node) -> Mutation:
@@ -122,4 +122,4 @@ def _crash(statement: Node) -> Mutation:
         "constructor_body",
         "switch_block_statement_group",
     )
-    return rewritten(mutations.CRASHES, statement, _CRASH if is_listed else f"{{ {_CRASH} }}")
+    return rewritten(statement_edits.CRASHES, statement, _CRASH if is_listed else f"{{ {_CRASH} }}")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Hashable, Iterator
 
-from gates.languages import inline_tests, mutations
+from gates.languages import inline_tests, statement_edits
 from gates.languages.javascript.signs import SIGNS
-from gates.languages.mutations import rewritten
+from gates.languages.statement_edits import rewritten
 from gates.languages.syntax_rules import Definition, Host, Mutation, Syntax, in_double_quotes
 from gates.languages.syntax_tree import Edit, Node, Tree
 
@@ -129,32 +129,32 @@ class JavaScript(Syntax):
     def mutation(self, statement: Node) -> Mutation | None:
         kind, parts = statement.kind, statement.parts
         if _is_arrow_result(statement):
-            return self._changed(mutations.RETURN_CHANGED, statement)
+            return self._changed(statement_edits.RETURN_CHANGED, statement)
         if kind == "if_statement" and (condition := statement.child("condition")):
-            return rewritten(mutations.NEGATED, condition, "(!$)")
+            return rewritten(statement_edits.NEGATED, condition, "(!$)")
         if kind in _LOOPS:
             is_labelled = statement.parent_kind == "labeled_statement"
-            return None if is_labelled else rewritten(mutations.LOOP_SKIPPED, statement, "{}")
+            return None if is_labelled else rewritten(statement_edits.LOOP_SKIPPED, statement, "{}")
         if kind == "return_statement" and parts:
-            return self._changed(mutations.RETURN_CHANGED, parts[0])
+            return self._changed(statement_edits.RETURN_CHANGED, parts[0])
         if kind == "switch_case" and (label := statement.child("value")):
             return rewritten("case never taken", label, "NaN")
         if kind == "variable_declarator" and (value := statement.child("value")):
-            return self._changed(mutations.VALUE_CHANGED, value)
+            return self._changed(statement_edits.VALUE_CHANGED, value)
         if kind not in _SIMPLE or (parts and parts[0].kind == "string"):  # Such as "use strict".
             return None
         if re.match(r"super\(|(module\.)?exports\b", statement.text):
             return None
-        if mutations.drives_a_loop(self, statement, ("while_statement", "do_statement")):
+        if statement_edits.drives_a_loop(self, statement, ("while_statement", "do_statement")):
             return None
         # The semicolon keeps the line before from running on into the line after.
         is_listed = statement.parent_kind in ("program", "statement_block", "switch_case")
-        return rewritten(mutations.SKIPPED, statement, ";" if is_listed else "{}")
+        return rewritten(statement_edits.SKIPPED, statement, ";" if is_listed else "{}")
 
     def _changed(self, how: str, value: Node) -> Mutation | None:
         if value.kind in (*self.function_kinds, "class"):
             return None
-        by_shape = mutations.changed_by_shape(how, value) if value.kind == "number" else None
+        by_shape = statement_edits.changed_by_shape(how, value) if value.kind == "number" else None
         # `JSON.parse` gives the type `any`, so the files that import this one still build.
         return by_shape or rewritten(how, value, "JSON.parse(String(!($)))")
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gates.languages.project import Commands, Project, PythonEnvironment, table
-from gates.languages.python.declared import Declared, name_of
+from gates.languages.python.manifests import Declared, name_of
 from gates.languages.python.suite import Suite, find_suite
 
 # Not `.venv`: a jail gets a copy of the user's own, which may be for another Python.

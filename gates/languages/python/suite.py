@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from gates.languages.project import CannotTellError, Project, strings
-from gates.languages.python.declared import Declared
+from gates.languages.python.manifests import Declared
 
 _TEST_FILE = re.compile(r"(^|/)(test[^/]*|[^/]*_tests?)\.py$|(^|/)tests?/[^/]*\.py$")
 _ASIDE = re.compile(

@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Hashable, Iterator
 
-from gates.languages import inline_tests, mutations
-from gates.languages.mutations import rewritten
+from gates.languages import inline_tests, statement_edits
 from gates.languages.python.signs import SIGNS
+from gates.languages.statement_edits import rewritten
 from gates.languages.syntax_rules import (
     Definition,
     Host,
@@ -109,37 +109,39 @@ class Python(Syntax):
     def mutation(self, statement: Node) -> Mutation | None:
         kind, parts = statement.kind.removesuffix("_statement"), statement.parts
         if statement.parent_kind == "lambda" and statement.role == "body":
-            return _changed(mutations.RETURN_CHANGED, statement)
+            return _changed(statement_edits.RETURN_CHANGED, statement)
         if condition := statement.child("condition"):
             if kind == "while":
-                return rewritten(mutations.LOOP_SKIPPED, condition, "False")
-            return rewritten(mutations.NEGATED, condition, "not ($)")
+                return rewritten(statement_edits.LOOP_SKIPPED, condition, "False")
+            return rewritten(statement_edits.NEGATED, condition, "not ($)")
         if kind == "for" and (items := statement.child("right")):
             is_async = statement.children[0].kind == "async"
-            return None if is_async else rewritten(mutations.LOOP_SKIPPED, items, "()")
+            return None if is_async else rewritten(statement_edits.LOOP_SKIPPED, items, "()")
         if kind == "except_clause" and len(parts) > 1:
             caught = parts[0].parts[0] if parts[0].kind == "as_pattern" else parts[0]
             return rewritten("exception not caught", caught, "()")
         if kind == "return" and parts:
-            return _changed(mutations.RETURN_CHANGED, parts[0])
+            return _changed(statement_edits.RETURN_CHANGED, parts[0])
         if kind not in _SKIPPABLE or (parts and parts[0].kind == "ellipsis"):
             return None
-        if mutations.drives_a_loop(self, statement, ("while_statement",)):
+        if statement_edits.drives_a_loop(self, statement, ("while_statement",)):
             return None
         if (assignment := _assignment(statement)) and assignment.kind == "assignment":
             value = assignment.child("right")
             while value and value.kind == "assignment":
                 value = value.child("right")
-            return _changed(mutations.VALUE_CHANGED, value) if value else None
+            return _changed(statement_edits.VALUE_CHANGED, value) if value else None
         # A function with a `yield` in it stays a generator.
         is_yield = bool(parts) and parts[0].kind == "yield"
-        return rewritten(mutations.SKIPPED, statement, "False and ($)" if is_yield else "pass")
+        return rewritten(
+            statement_edits.SKIPPED, statement, "False and ($)" if is_yield else "pass"
+        )
 
 
 def _changed(how: str, value: Node) -> Mutation:
     """Nothing equals its own negation, or has the same truth."""
     is_number = value.kind in ("integer", "float")
-    by_shape = mutations.changed_by_shape(how, value) if is_number else None
+    by_shape = statement_edits.changed_by_shape(how, value) if is_number else None
     return by_shape or rewritten(how, value, "(not ($))")
 
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Hashable, Iterator
 
-from gates.languages import inline_tests, mutations
-from gates.languages.mutations import rewritten
+from gates.languages import inline_tests, statement_edits
 from gates.languages.rust.items import Item, examples, is_doc, items, members
 from gates.languages.rust.signs import SIGNS
+from gates.languages.statement_edits import rewritten
 from gates.languages.syntax_rules import Definition, Host, InlineTest, Mutation, Syntax
 from gates.languages.syntax_tree import Edit, Node, Tree
 
@@ -89,24 +89,24 @@ class Rust(Syntax):
         if kind == "if_expression":
             return _negated(statement.child("condition"))
         if kind in _LOOPS:
-            return rewritten(mutations.LOOP_SKIPPED, statement, "if false { $ }")
+            return rewritten(statement_edits.LOOP_SKIPPED, statement, "if false { $ }")
         if kind == "match_arm":
             return self._broken_arm(statement)
         if kind == "let_declaration":
             value, type_ = statement.child("value"), statement.text_of("type")
-            changed = _changed(mutations.VALUE_CHANGED, value, type_) if value else None
+            changed = _changed(statement_edits.VALUE_CHANGED, value, type_) if value else None
             return changed or (_crash(statement) if value else None)
         if kind == "macro_definition":
             return None
         expression = statement.children[0] if kind == "expression_statement" else statement
         if expression.kind == "return_expression" and expression.parts:
             return self._changed_result(expression.parts[0]) or _crash(statement)
-        if mutations.drives_a_loop(self, statement, _LOOPS[1:]):
+        if statement_edits.drives_a_loop(self, statement, _LOOPS[1:]):
             return None
-        if _EXITS.match(expression.text) and not mutations.ends_a_guard(statement):
+        if _EXITS.match(expression.text) and not statement_edits.ends_a_guard(statement):
             return None
         if kind == "expression_statement" or _EXITS.match(expression.text):
-            return rewritten(mutations.SKIPPED, statement, "if false { $ }")
+            return rewritten(statement_edits.SKIPPED, statement, "if false { $ }")
         return self._changed_result(statement) or _crash(statement)
 
     def _broken_arm(self, arm: Node) -> Mutation | None:
@@ -120,7 +120,9 @@ class Rust(Syntax):
             return rewritten("case never taken", pattern, "$ if false")
         if value.kind in (*_BLOCKS, *_BRANCHES) or _EXITS.match(value.text):
             return None
-        return self._changed_result(value) or rewritten(mutations.CRASHES, value, f"{{ {_CRASH} }}")
+        return self._changed_result(value) or rewritten(
+            statement_edits.CRASHES, value, f"{{ {_CRASH} }}"
+        )
 
     def _changed_result(self, value: Node) -> Mutation | None:
         """Changes the value of a `return`, of a block or of a match arm."""
@@ -132,7 +134,7 @@ class Rust(Syntax):
         if node.parent_kind in ("return_expression", "function_item"):
             function = node.inside(*self.function_kinds)
             type_ = function.text_of("return_type") if function else ""
-        return _changed(mutations.RETURN_CHANGED, value, type_)
+        return _changed(statement_edits.RETURN_CHANGED, value, type_)
 
 
 def _changed(how: str, value: Node, type_: str) -> Mutation | None:
@@ -140,7 +142,7 @@ def _changed(how: str, value: Node, type_: str) -> Mutation | None:
     if wrapper in ("Ok", "Some") and (inner := value.children[-1].parts):
         held = re.match(r"[\w:]*(?:Result|Option)<(\w+)[,>]", type_)
         return _changed(how, inner[0], held[1] if held else "")
-    if by_shape := mutations.changed_by_shape(how, value):
+    if by_shape := statement_edits.changed_by_shape(how, value):
         return by_shape
     # The `let` keeps the type known to calls such as `sum()` and `collect()`.
     if re.fullmatch(r"[iu](\d+|size)", type_):
@@ -158,7 +160,7 @@ def _negated(condition: Node | None) -> Mutation | None:
     if condition.kind == "let_chain":
         return rewritten("condition made false", condition, "$ && false")
     if condition.kind != "let_condition":
-        return rewritten(mutations.NEGATED, condition, "!($)")
+        return rewritten(statement_edits.NEGATED, condition, "!($)")
     pattern, value = condition.child("pattern"), condition.child("value")
     if pattern is None or value is None:
         return None
@@ -167,7 +169,7 @@ def _negated(condition: Node | None) -> Mutation | None:
 
 
 def _crash(statement: Node) -> Mutation:
-    return rewritten(mutations.CRASHES, statement, _CRASH)
+    return rewritten(statement_edits.CRASHES, statement, _CRASH)
 
 
 def _is_last(node: Node) -> bool:
