@@ -1,10 +1,10 @@
 """The guards: what the diff alone rules out."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from gates.change import FILE_MODE, Change, FileChange
+from gates.change import Change, FileChange
+from gates.community_pages import is_community_page
 from gates.evidence import Reason
 from gates.globs import matches
 from gates.policy import Policy, is_binary, is_lock_file
@@ -19,7 +19,6 @@ _SNAPSHOTS = (
     "**/{__snapshots__,snapshots}/**/*.{txt,json,xml,html,svg,yml,yaml,md,out}",
 )
 _SNAPSHOT_CHARACTERS_SHOWN = 20_000
-_COMMUNITY_PAGE = re.compile(r"(\.github/)?(?ai:security|contributing|code_of_conduct|support)\.md")
 _DECLARE_BUMPS = " Only actions' version tags change there, which a declared refactor may do."
 
 
@@ -72,7 +71,7 @@ def guard(
     by_folder = _only_for_their_folder(protected, policy) if lenient else []
     bumps = {file.path: bumps_in(file) for file in by_folder}
     let_through = bumps if is_refactor else {}
-    free = {f.path for f in by_folder if _is_community_page(f) or let_through.get(f.path)}
+    free = {f.path for f in by_folder if is_community_page(f) or let_through.get(f.path)}
     if held := [file for file in protected if file.path not in free]:
         only_bumps = all(bumps.get(file.path) for file in held)
         doubts.append(f"A protected path is edited: {_named(held)}.{_DECLARE_BUMPS * only_bumps}")
@@ -131,12 +130,6 @@ def _only_for_their_folder(protected: list[FileChange], policy: Policy) -> list[
     others = tuple(glob for glob in policy.protected_paths if glob != ".github/**")
     narrower = replace(policy, protected_paths=others)
     return [file for file in protected if not any(map(narrower.is_protected, file.paths))]
-
-
-def _is_community_page(file: FileChange) -> bool:
-    """GitHub only shows these, and shows them just the same from the unprotected root."""
-    entries = filter(None, (file.old, file.new))
-    return all(each.mode == FILE_MODE and _COMMUNITY_PAGE.fullmatch(each.path) for each in entries)
 
 
 def _with_secrets(change: Change, masker: Masker) -> list[FileChange]:

@@ -103,11 +103,17 @@ def test_a_person_may_edit_a_community_page():
     page = written(".github/SECURITY.md", "", "Write to us.\n")
     assert held((page,), lenient=True) == ""
     assert held((written(page.path, "a", "a", was="SECURITY.md"),), lenient=True) == ""
+    assert held((written(".github/PULL_REQUEST_TEMPLATE.md", "", "Why?"),), lenient=True) == ""
+    bug, text = ".github/ISSUE_TEMPLATE/bug.md", "---\nlabels: bug\n---\nWhat happens?\n"
+    assert held((written(bug, text, text + "And why?\n"),), lenient=True) == ""
     assert held((page,))
     assert held((page,), "SECURITY.md", lenient=True)
     for other in (
         replace(page, new=replace(page.new, mode="120000")),
         written(page.path, "a", "a", was=".github/CODEOWNERS"),
+        written(bug, text, text.replace("bug", "agent:run")),
+        written(bug, "", "\ufeff" + text.replace("\n", "\r\n")),
+        written(".github/ISSUE_TEMPLATE/bug.yml", "", "a"),
         written(".github/copilot-instructions.md", "", "a"),
         written(".github/workflows/support.md", "", "a"),
     ):
