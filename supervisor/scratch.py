@@ -13,11 +13,8 @@ from pathlib import Path
 import sandbox
 from supervisor.afterwards import detach
 from supervisor.errors import RunError
-from supervisor.system_tools import joined, run_tool, run_tool_now
+from supervisor.removal import remove_now
 
-_REMOVE = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
-# It reads the names from its input, each ended by a NUL.
-REMOVE_EACH = ("xargs", "-0r", "sh", "-c", _REMOVE, "remove")
 _PREFIX = "agent-gate-scratch-"
 _RESERVE_BYTES = 32 * 1024**2
 _RESERVE_INODES = 32
@@ -90,18 +87,6 @@ async def open_scratch(parent: Path | None = None) -> AsyncIterator[Scratch]:
             step.announce()
             locks += step.locks
         detach(lambda: _clear_up(scratch), locks)
-
-
-async def remove(*paths: str | Path, cwd: Path = Path("/")) -> None:
-    """Remove what a jail left, whatever its modes or depth. No jail may still be using it."""
-    if paths and (done := await run_tool(*REMOVE_EACH, cwd=cwd, stdin=joined(paths))).returncode:
-        said = done.stderr[-300:].decode(errors="replace").strip()
-        raise RunError(f"What a command wrote could not be removed ({said}): run again.")
-
-
-def remove_now(*paths: str | Path, cwd: Path = Path("/")) -> bool:
-    """As `remove`, for a process that has no event loop. Returns whether all are gone."""
-    return not paths or run_tool_now(*REMOVE_EACH, cwd=cwd, stdin=joined(paths)).returncode == 0
 
 
 def _clear_up(scratch: Scratch) -> None:

@@ -15,7 +15,8 @@ from pathlib import Path
 import trio
 
 from supervisor.checks.request import CheckRequest
-from supervisor.scratch import Scratch, remove
+from supervisor.removal import remove
+from supervisor.scratch import Scratch
 from supervisor.system_tools import joined
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.links import is_direct, is_real_folder, room_for

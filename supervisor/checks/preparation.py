@@ -1,20 +1,18 @@
 """Installs the dependencies. These are the only runs that get the network, and only on the base."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gates.evidence import CheckRun, how_it_failed
 from gates.results import Results
-from sandbox import Mount
 from supervisor.checks.capture import capture_dependencies, fetch_build_wheels, only_installs
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files
 from supervisor.checks.rebuild import Rebuild, built_in_place, other_output
 from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.setup_steps import SetupSteps
 from supervisor.errors import RunError
 from supervisor.jails.commands import Commands
 from supervisor.jails.environment import Network
-from supervisor.jails.setup_git import throw_away_git
 from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
 from supervisor.settings import Settings
@@ -42,11 +40,10 @@ class Preparation:
     async def _by_setup(self, copy: FreshCopy) -> Dependencies:
         setup, first = self.settings.setup, copy.layer
         await copy.use(self.base.revision)
-        async with throw_away_git(copy.command_mounts(), self.scratch) as mounts:
-            for command in setup:
-                run = await self._run_setup(copy, mounts, command)
-                if not run.green:
-                    raise RunError(complaint(f"`setup` {how_it_failed(run)}", run))
+        if failure := await self._steps.run(setup, copy, "setup", self.base.label):
+            step, result = failure
+            run = await read_run(result, Results(), step, copy, "setup", self.commands.machine)
+            raise RunError(complaint(f"`setup` {how_it_failed(run)}", run))
         await self._fetch_build_wheels(copy, [*setup, *self.settings.checks], "setup")
         layer = await capture_dependencies(copy, self.scratch, everything=True)
         rebuild = Rebuild.after_setup(setup, first, layer, copy.root)
@@ -64,11 +61,7 @@ class Preparation:
         await copy.use(self.base.revision)
         network: Network = "proxy" if self.settings.allowed_hosts else "offline"
         label = f"{self.base.label}, again and without the network"
-        async with throw_away_git(copy.command_mounts(), self.scratch) as mounts:
-            for step in dependencies.rebuild.steps:
-                if not (await self.commands.run(step, mounts, network, tree=label)).green:
-                    return False
-        return True
+        return not await self._steps.run(dependencies.rebuild.steps, copy, network, label)
 
     async def _by_baseline(
         self, copy: FreshCopy
@@ -85,9 +78,9 @@ class Preparation:
                 rebuild = Rebuild([command], always=True)  # It installs for the other checks.
         return Dependencies(layer, rebuild), baseline
 
-    async def _run_setup(self, copy: FreshCopy, mounts: Sequence[Mount], command: str) -> CheckRun:
-        result = await self.commands.run(command, mounts, "setup", tree=self.base.label)
-        return await read_run(result, Results(), command, copy, "setup", self.commands.machine)
+    @property
+    def _steps(self) -> SetupSteps:
+        return SetupSteps(self.commands, self.scratch)
 
     async def _run_check(self, copy: FreshCopy, command: str) -> CheckRun:
         result, tests = await self.collector.run(

@@ -1,7 +1,7 @@
 """Does what the scheduler orders: makes copies, and runs one check on one of them."""
 
 import functools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from gates.evidence import CheckRun
@@ -14,9 +14,9 @@ from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.preparation import Preparation
 from supervisor.checks.reading import read_run, require_its_command, with_rewritten_files
 from supervisor.checks.request import CheckRequest
+from supervisor.checks.setup_steps import SetupSteps
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
-from supervisor.jails.setup_git import throw_away_git
 from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
 from supervisor.trees.folders import CopyFolder
@@ -90,17 +90,6 @@ class CheckRunner:
     def _access(self, request: CheckRequest) -> Access:
         return Access(self.commands.machine.networks, request.target.edits_dependencies)
 
-    async def _run_setup(
-        self, copy: FreshCopy, steps: Sequence[str], network: Network, label: str
-    ) -> tuple[str, CommandResult] | None:
-        """The step that failed, if one did."""
-        async with throw_away_git(copy.command_mounts(), self.scratch) as mounts:
-            for step in steps:
-                result = await self.commands.run(step, mounts, network, tree=label)
-                if not result.green:
-                    return step, result
-        return None
-
     async def _attempt(
         self,
         copy: FreshCopy,
@@ -117,8 +106,9 @@ class CheckRunner:
         await copy.use(target.revision)
         mounts, failed_setup, tests = copy.command_mounts(), None, Results()
         for_setup = self._access(request).for_setup(network)
+        steps = SetupSteps(self.commands, self.scratch)
         async with self.builds.lend(copy, request):
-            if setup and (failure := await self._run_setup(copy, setup, for_setup, target.label)):
+            if setup and (failure := await steps.run(setup, copy, for_setup, target.label)):
                 (failed_setup, result), network = failure, for_setup
             else:
                 result, tests = await self.collector.run(

@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Sequence
 
 from sandbox import Mount
 from supervisor.jails.copying import copy_readable, give_to_jails
-from supervisor.scratch import Scratch, remove
+from supervisor.removal import remove
+from supervisor.scratch import Scratch
 
 
 @contextlib.asynccontextmanager

@@ -37,7 +37,7 @@ class ThrowAwayCopy(Copy):
     async def prepare(
         self, target: CheckTarget, dependencies: Dependencies, runner: ShellRunner
     ) -> list[str]:
-        """Install and build as for a check, unless that is done. Returns the steps that failed."""
+        """Install and build as for a check, unless that is done. Returns a step that failed."""
         if self._is_prepared:
             return []
         self._is_prepared = True
@@ -46,7 +46,7 @@ class ThrowAwayCopy(Copy):
         await self.take(dependencies.layer)
         await self.remove(rebuild.stale_parts if steps else ())
         await self.switch(target.revision)  # It may have its own version of a generated file.
-        return await runner.set_up(steps, self.command_mounts(), target) if steps else []
+        return await runner.set_up(steps, self, target) if steps else []
 
 
 class OldCode:

@@ -16,12 +16,14 @@ from gates.wording import listing
 from sandbox import Mount
 from supervisor.checks.access import Access
 from supervisor.checks.request import CheckTarget
+from supervisor.checks.setup_steps import SetupSteps
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
 from supervisor.jails.output import Output
 from supervisor.jails.places import OURS
-from supervisor.jails.setup_git import throw_away_git
-from supervisor.scratch import Scratch, remove
+from supervisor.removal import remove
+from supervisor.scratch import Scratch
+from supervisor.trees.copy import Copy
 
 _TMP = Path("/tmp")
 _OUTPUTS = OURS / "output"
@@ -93,17 +95,12 @@ class ShellRunner:
         result = await self._execute(command, tree_mounts, "a check's output", SHELL_SECONDS)
         return result.output.excerpt(SHELL_CHARACTERS)
 
-    async def set_up(
-        self, steps: Sequence[str], tree_mounts: tuple[Mount, ...], target: CheckTarget
-    ) -> list[str]:
-        """Run the user's `setup` as it runs before a check. Returns the steps that failed."""
+    async def set_up(self, steps: Sequence[str], copy: Copy, target: CheckTarget) -> list[str]:
+        """Run `setup` as it runs before a check. Returns the step that failed, if any."""
         access = Access(self._commands.machine.networks, target.edits_dependencies)
-        network, failed = access.for_setup(self._network), []
-        async with throw_away_git(tree_mounts, self.scratch) as mounts:
-            for step in steps:
-                if not (await self._commands.run(step, mounts, network, tree=target.label)).green:
-                    failed.append(step)
-        return failed
+        setup = SetupSteps(self._commands, self.scratch)
+        failure = await setup.run(steps, copy, access.for_setup(self._network), target.label)
+        return [failure[0]] if failure else []
 
     async def _execute(
         self, command: str, tree_mounts: Iterable[Mount], label: str, seconds: float

@@ -8,7 +8,8 @@ import sandbox
 from sandbox import Jail, Limits, Mount
 from supervisor.errors import RunError
 from supervisor.jails.places import OURS, SYSTEM_PATH
-from supervisor.scratch import REMOVE_EACH, jail_folder
+from supervisor.removal import REMOVE_EACH
+from supervisor.scratch import jail_folder
 from supervisor.system_tools import joined
 from supervisor.trees import lfs
 from supervisor.trees.folders import OBJECTS, SNAPSHOTS, CopyFolder

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sandbox
-from supervisor.scratch import remove
+from supervisor.removal import remove
 from supervisor.trees.copy import Copy
 from supervisor.trees.diff import changed_entries
 from supervisor.trees.folders import CopyFolder

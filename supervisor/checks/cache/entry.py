@@ -22,7 +22,8 @@ from gates.evidence import CheckRun
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.rebuild import Rebuild
 from supervisor.errors import RunError
-from supervisor.scratch import Scratch, jail_folder, remove_now
+from supervisor.removal import remove_now
+from supervisor.scratch import Scratch, jail_folder
 from supervisor.system_tools import run_tool, run_tool_now
 from supervisor.trees.fresh import UsedCopy
 from supervisor.trees.layer import Layer, topmost

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import trio
 
-from supervisor.scratch import remove_now
+from supervisor.removal import remove_now
 from supervisor.system_tools import joined, run_tool_now
 
 MOST_BYTES = 10 * 1024**3

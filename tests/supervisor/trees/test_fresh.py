@@ -8,7 +8,8 @@ import pytest
 
 import sandbox
 from gates.change import NewFile
-from supervisor.scratch import Scratch, remove_now
+from supervisor.removal import remove_now
+from supervisor.scratch import Scratch
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.folders import CopyFolder, StoreFolder
 from supervisor.trees.fresh import FreshCopy

@@ -1,0 +1,29 @@
+"""Runs the steps of `setup` on a copy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from supervisor.jails.commands import CommandResult, Commands
+from supervisor.jails.environment import Network
+from supervisor.jails.setup_git import throw_away_git
+from supervisor.scratch import Scratch
+from supervisor.trees.copy import Copy
+
+
+@dataclass(frozen=True)
+class SetupSteps:
+    """The steps of one call share a .git that they may write, and that is then thrown away."""
+
+    commands: Commands
+    scratch: Scratch
+
+    async def run(
+        self, steps: Sequence[str], copy: Copy, network: Network, label: str
+    ) -> tuple[str, CommandResult] | None:
+        """Stops at the first that fails, and returns it. `label` names the tree in the log."""
+        async with throw_away_git(copy.command_mounts(), self.scratch) as mounts:
+            for step in steps:
+                result = await self.commands.run(step, mounts, network, tree=label)
+                if not result.green:
+                    return step, result
+        return None
