@@ -40,7 +40,8 @@ class Access:
             may_lack_a_package and (may_be_served or not output.strip())
         ):
             return "download" if self._may_download else "proxy"
-        if needs.wants_network(output) or (result.outcome.tried_the_network and not is_explained):
+        tried_to_leave = result.outcome.tried_the_network and not is_explained
+        if tried_to_leave or may_lack_a_package or needs.wants_network(output):
             return "download" if self._may_download else "watched"
         return None
 

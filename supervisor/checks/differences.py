@@ -27,6 +27,9 @@ _IN_THE_OUTPUT = {
     "its own, and packages install into the checkout or the home.",
     r"(?i)No usable sandbox|namespace.*(not permitted|failed)|unshare failed": "A jail cannot make "
     "namespaces, so start a browser with --no-sandbox.",
+    r"(?i)cross-device link|\bEXDEV\b": "The checkout, the home and /tmp are separate file systems "
+    "in a jail. To move files between the checkout and a temporary folder, start the check with "
+    "`mkdir -p .tmp && export TMPDIR=$PWD/.tmp &&`.",
     r"docker\.sock|Docker daemon|\bsudo: ": "A jail has neither Docker nor root. Start a service "
     "yourself, and add `localhost:PORT` to `allowed_hosts`.",
 }

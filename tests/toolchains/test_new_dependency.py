@@ -49,6 +49,15 @@ def test_an_install_that_fails_by_itself_is_the_changes_fault(named_registry, tm
     assert run["needs"] == []
 
 
+def test_an_installer_that_cannot_be_told_to_stay_offline_is_observed(named_registry, tmp_path):
+    sample, project = prepare("npm", named_registry, tmp_path)
+    project.propose(sample.new_dependency)
+    fetch = f"import urllib.request as r; r.urlopen('{named_registry.url}/npm/extra')"
+    install = f'! grep extra package.json || python3 -c "{fetch}" 2>/dev/null'
+    result = project.check("--setup", install, checks=["true"])
+    result.expect("escalated", "set `new_dependencies` to `true`")
+
+
 def test_an_installer_that_the_proxy_upsets_is_told_its_setting(named_registry, tmp_path):
     sample, project = prepare("npm", named_registry, tmp_path)
     project.propose(sample.fix)

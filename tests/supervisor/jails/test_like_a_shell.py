@@ -67,13 +67,14 @@ def test_any_java_program_is_told_of_the_proxy(tmp_path):
 
 
 def test_doctor_says_what_the_jail_changed(project):
-    script = 'test "$DATABASE_NAME" && test -e local.ini && test -e dist/app\n'
+    script = 'ln test.sh /tmp/a\ntest "$DATABASE_NAME" && test -e local.ini && test -e dist/app\n'
     project.commit({"test.sh": script, ".gitignore": "local.ini\ndist\nunrelated\n"})
     project.write(dict.fromkeys(("local.ini", "dist/app", "unrelated"), ""))
     env = {"DATABASE_NAME": "made-up-name", "UNRELATED": "made-up"}
     said = project.call("doctor", "--check", "sh test.sh", env=env).stdout
     for name, setting in [("DATABASE_NAME", "env"), ("local.ini", "mounts"), ("dist", "setup")]:
         assert re.search(rf"`{name}`:[^.]*`{setting}`", said)
+    assert "export TMPDIR=" in said
     assert not re.search("(?i)unrelated|made-up", said)
 
 
