@@ -24,6 +24,9 @@ _INSTALLS_THE_PROJECT = re.compile(
 )
 # Where generators write inside a dependency folder.
 _GENERATED_IN_DEPENDENCIES = (".prisma", ".pnpm/@prisma+client*/node_modules/.prisma")
+# uv goes by these files' times alone, so it would keep its build of the base.
+_MAKE_UV_BUILD_AGAIN = "git ls-files -z '*pyproject.toml' '*setup.py' | xargs -0r touch -c"
+_UVS_RECORD_OF_A_BUILD = "lib/python*/site-packages/*.dist-info/uv_cache.json"
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,10 @@ class Rebuild:
         built = [part for part in now.build_output if now.parts[part] != before.parts.get(part)]
         # Cargo keeps its own output current, and compiling all dependencies again takes minutes.
         stale = [p for p in built if not os.path.exists(now.parts[p] / p / ".rustc_info.json")]
-        return cls(setup, bool(built) or now.holds_installed_copy(root), stale)
+        always = bool(built) or now.holds_installed_copy(root)
+        if _is_built_by_uv(now) and (always or other_output(before, now)):
+            setup = [_MAKE_UV_BUILD_AGAIN, *setup]
+        return cls(setup, always, stale)
 
     def making_anew(self, parts: Sequence[str]) -> "Rebuild":
         return replace(self, always=True, stale_parts=[*self.stale_parts, *parts])
@@ -51,6 +57,11 @@ class Rebuild:
     def steps_before(self, check: str, *, edits_dependencies: bool) -> Sequence[str]:
         is_the_step = list(self.steps) == [check]
         return self.steps if (self.always or edits_dependencies) and not is_the_step else ()
+
+
+def _is_built_by_uv(layer: Layer) -> bool:
+    venvs = [folder / part for part, folder in layer.parts.items()]
+    return any(any(venv.glob(_UVS_RECORD_OF_A_BUILD)) for venv in venvs if is_real_folder(venv))
 
 
 def built_in_place(setup: Sequence[str], layer: Layer) -> list[str]:

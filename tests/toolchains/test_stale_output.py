@@ -51,6 +51,14 @@ def test_a_plain_pip_install_is_repeated_offline(registry, tmp_path):
     assert project.check(*sample.flags, checks=[sample.check]).expect("passed").record["proven"]
 
 
+def test_uv_does_not_keep_its_build_of_the_base(registry, tmp_path):
+    sample = samples.uv(registry)
+    project = project_for(sample, tmp_path, registry)
+    project.propose({"src/calc.py": sample.fix["src/calc.py"].replace("a + b", "0")})
+    check = f".venv/bin/{samples.UNITTEST}"
+    project.check("--setup", "uv sync --no-editable", checks=[check]).expect("failed", "0 != 2")
+
+
 def test_a_check_that_installs_is_repeated_for_the_next(registry, tmp_path):
     sample = samples.uv(registry)
     project = project_for(sample, tmp_path, registry)
