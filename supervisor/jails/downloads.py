@@ -5,7 +5,6 @@ jail keeps using the registries' real addresses, which are what its lock files t
 """
 
 import contextlib
-import socket
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field
 
@@ -18,7 +17,7 @@ from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.certificates import Authority
 from supervisor.jails.download_rules import NotADownloadError, UnknownModuleHostError
 from supervisor.jails.routes import CONNECT_SECONDS, RefusedError, Traffic, find_route, note
-from supervisor.jails.streams import BROKEN, answer, next_event
+from supervisor.jails.streams import BROKEN, answer, next_event, starts_tls
 
 MOST_REQUESTS = 20_000
 MOST_BYTES = 10 * 1024**3
@@ -31,7 +30,6 @@ _NOT_PASSED_BACK = (
     *(b"connection", b"keep-alive", b"transfer-encoding", b"upgrade", b"alt-svc", b"set-cookie"),
     b"accept-ranges",
 )
-_TLS_HANDSHAKE = b"\x16"
 _PUBLIC = AllowedHosts((), any_public=True)
 
 
@@ -62,7 +60,7 @@ class Downloads:
         client: trio.abc.Stream = connection
         if first:
             http.receive_data(h11.Connection(h11.CLIENT).send(first))
-        elif await connection.socket.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
+        elif await starts_tls(connection):
             context, scheme = self.authority.posing_as(host), "https"
             client = trio.SSLStream(connection, context, server_side=True, https_compatible=True)
         async with contextlib.AsyncExitStack() as owner:

@@ -1,9 +1,24 @@
 """Moves bytes and HTTP messages between a jail's connection and a server's."""
 
+import socket
+
 import h11
 import trio
 
 BROKEN = (OSError, trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError)
+_TLS_HANDSHAKE = b"\x16"
+_SECONDS_BEFORE_A_HANDSHAKE = 0.03
+
+
+async def starts_tls(client: trio.SocketStream) -> bool:
+    """Waits for the client's first byte, and leaves it unread.
+
+    Node 22.24 drops a tunnel whose handshake is answered before it has turned to the request, as
+    happens with a nearby mirror. So a handshake is held back for a moment.
+    """
+    if is_tls := await client.socket.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
+        await trio.sleep(_SECONDS_BEFORE_A_HANDSHAKE)
+    return is_tls
 
 
 async def next_event(http: h11.Connection, stream: trio.abc.Stream) -> object:
@@ -23,6 +38,8 @@ async def splice(client: trio.SocketStream, server: trio.SocketStream) -> None:
 
     async def relay(source: trio.SocketStream, sink: trio.SocketStream) -> None:
         try:
+            if source is client:
+                await starts_tls(client)
             async for chunk in source:
                 await sink.send_all(chunk)
             await sink.send_eof()

@@ -3,14 +3,17 @@
 import base64
 import contextlib
 import os
+import select
 import socket
 
 import pytest
 import trio
+import trio.testing
 
 from supervisor.jails import proxy as proxy_module
 from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.routes import RefusedError, Routes
+from supervisor.jails.streams import splice
 
 REPLY = b"HTTP/1.1 200 OK\r\n\r\nhello"
 
@@ -103,6 +106,20 @@ async def test_a_burst_of_connections_costs_one_lookup(rig, autojump_clock):
     await trio.sleep(3600)
     await routes.to("https", "local.test", 443)
     assert rig.looked_up == ["local.test"] * 2
+
+
+@pytest.mark.parametrize(("first", "is_held_back"), [(b"\x16\x03", True), (b"GET", False)])
+async def test_only_a_tls_handshake_is_held_back(first, is_held_back, mock_clock, nursery):
+    client, near, far, server = (
+        trio.SocketStream(end) for _ in range(2) for end in trio.socket.socketpair()
+    )
+    async with client, near, server:
+        nursery.start_soon(splice, near, far)
+        await client.send_all(first)
+        await trio.testing.wait_all_tasks_blocked(0.01)
+        assert bool(select.select([server.socket], [], [], 0)[0]) != is_held_back
+        mock_clock.jump(1)
+        assert await server.receive_some() == first
 
 
 async def test_setup_reaches_a_public_host(rig, monkeypatch):
