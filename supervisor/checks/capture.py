@@ -53,7 +53,8 @@ async def capture_dependencies(copy: FreshCopy, scratch: Scratch, *, everything:
 
 
 def only_installs(command: str) -> bool:
-    return bool(_PIP_INSTALL.search(re.split(r"[;&|\n]", command)[-1]))
+    last = re.split(r"[;&|\n]", command)[-1]
+    return bool(_PIP_INSTALL.search(last) or re.search(r"\buv sync\b", last))
 
 
 async def fetch_build_wheels(commands: Sequence[str], store: Store, base: str) -> str | None:

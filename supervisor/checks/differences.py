@@ -25,8 +25,8 @@ _MOST_LOOKED_FOR = 500
 _IN_THE_OUTPUT = {
     r"Read-only file system": "Toolchains and .git are read-only. `setup` may write to a .git of "
     "its own, and packages install into the checkout or the home.",
-    r"(?i)No usable sandbox|namespace.*(not permitted|failed)|unshare failed": "A jail cannot make "
-    "namespaces, so start a browser with --no-sandbox.",
+    r"(?i)No usable sandbox|namespace.{0,200}(not permitted|failed)|unshare failed": "A jail "
+    "cannot make namespaces, so start a browser with --no-sandbox.",
     r"(?i)cross-device link|\bEXDEV\b": "The checkout, the home and /tmp are separate file systems "
     "in a jail. To move files between the checkout and a temporary folder, start the check with "
     "`mkdir -p .tmp && export TMPDIR=$PWD/.tmp &&`.",
@@ -64,12 +64,18 @@ async def differences(
         "A jail lacks your build in {}: make it in `setup`.": list(filter(is_build_output, paths)),
     }
     found = [text.format(listing(sorted(each))) for text, each in by_advice.items() if each]
-    found += [text for sign, text in _IN_THE_OUTPUT.items() if re.search(sign, run.output)]
+    found += shown_by_the_output(run)
     if setting := _LIMITS.get(run.limit or ""):
         found.append(f"Raise `{setting}` if it needs more.")
     if run.log in commands.tried_the_network and not run.needs:
         found.append("It tried to reach the network: add the host to `allowed_hosts`.")
     return found or ([] if run.needs else [_ALWAYS])
+
+
+def shown_by_the_output(run: CheckRun) -> list[str]:
+    """The differences that a red run's own words point to."""
+    said = "\n".join([run.output, *(test.message for test in run.failed.values())])
+    return [text for sign, text in _IN_THE_OUTPUT.items() if re.search(sign, said)]
 
 
 async def _mentioned(words: Collection[str], run: CheckRun, checkout: Checkout) -> set[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from gates.evidence import CheckRun, how_it_failed
 from gates.results import Results
-from supervisor.checks.capture import capture_dependencies, fetch_build_wheels, only_installs
+from supervisor.checks.capture import capture_dependencies, fetch_build_wheels
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files
 from supervisor.checks.rebuild import Rebuild, built_in_place, other_output
@@ -66,7 +66,8 @@ class Preparation:
     async def _by_baseline(
         self, copy: FreshCopy
     ) -> tuple[Dependencies, dict[CheckRequest, CheckRun]]:
-        layer, rebuild, baseline = copy.layer, Rebuild(), {}
+        first = layer = copy.layer
+        baseline = {}
         for command in self.settings.checks:
             await copy.refresh(layer)
             await copy.use(self.base.revision)
@@ -74,8 +75,7 @@ class Preparation:
             baseline[CheckRequest(self.base, command)] = require_its_command(run)
             await self._fetch_build_wheels(copy, [command], "baseline")
             layer = await capture_dependencies(copy, self.scratch, everything=False)
-            if only_installs(command) and layer.holds_installed_copy(copy.root):
-                rebuild = Rebuild([command], always=True)  # It installs for the other checks.
+        rebuild = Rebuild.after_baseline(self.settings.checks, first, layer, copy.root)
         return Dependencies(layer, rebuild), baseline
 
     @property

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gates import default_paths
 from gates.globs import matches
+from supervisor.checks.capture import only_installs
 from supervisor.trees.layer import Layer, is_dependency
 from supervisor.trees.links import is_real_folder
 
@@ -43,7 +44,7 @@ class Rebuild:
 
     @classmethod
     def after_setup(cls, setup: Sequence[str], before: Layer, now: Layer, root: Path) -> "Rebuild":
-        built = [part for part in now.build_output if now.parts[part] != before.parts.get(part)]
+        built = _newly_built(before, now)
         # Cargo keeps its own output current, and compiling all dependencies again takes minutes.
         stale = [p for p in built if not os.path.exists(now.parts[p] / p / ".rustc_info.json")]
         always = bool(built) or now.holds_installed_copy(root)
@@ -51,12 +52,30 @@ class Rebuild:
             setup = [_MAKE_UV_BUILD_AGAIN, *setup]
         return cls(setup, always, stale)
 
+    @classmethod
+    def after_baseline(
+        cls, checks: Sequence[str], before: Layer, now: Layer, root: Path
+    ) -> "Rebuild":
+        """A check that only installs does so for the other checks, and stands in for `setup`."""
+        by_uv = _is_built_by_uv(now)
+        if not (now.holds_installed_copy(root) or (by_uv and _newly_built(before, now))):
+            return cls()
+        steps = [_MAKE_UV_BUILD_AGAIN] * by_uv
+        steps += [check for check in checks if only_installs(check)]
+        return cls(steps, always=bool(steps))
+
     def making_anew(self, parts: Sequence[str]) -> "Rebuild":
         return replace(self, always=True, stale_parts=[*self.stale_parts, *parts])
 
     def steps_before(self, check: str, *, edits_dependencies: bool) -> Sequence[str]:
-        is_the_step = list(self.steps) == [check]
-        return self.steps if (self.always or edits_dependencies) and not is_the_step else ()
+        if not (self.always or edits_dependencies):
+            return ()
+        is_the_step = [step for step in self.steps if step != _MAKE_UV_BUILD_AGAIN] == [check]
+        return self.steps[:-1] if is_the_step else self.steps
+
+
+def _newly_built(before: Layer, now: Layer) -> list[str]:
+    return [part for part in now.build_output if now.parts[part] != before.parts.get(part)]
 
 
 def _is_built_by_uv(layer: Layer) -> bool:

@@ -9,9 +9,8 @@ from pathlib import Path
 import trio
 
 from gates.evidence import CheckRun
-from gates.needs import is_worth_allowing
 from gates.proof.trees import Tree
-from gates.wording import code, listing
+from gates.wording import code
 from supervisor.checks.build_reuse import BuildReuse
 from supervisor.checks.cache.run_cache import RunCache
 from supervisor.checks.preparation import Preparation
@@ -24,6 +23,7 @@ from supervisor.jails.etc import build_etc
 from supervisor.jails.machine import survey
 from supervisor.jails.places import HOME
 from supervisor.later import Later, in_background
+from supervisor.loop import notes
 from supervisor.loop.folders import RunFolders
 from supervisor.loop.job import Job
 from supervisor.loop.journal import Journal
@@ -39,18 +39,6 @@ from supervisor.trees.store import Revision, Store
 from supervisor.trees.workspace import Workspace
 
 _MOST_CHECKS_AT_ONCE = 3
-_REFUSED = (
-    "A command on the base was refused {}, and passed all the same. If it should reach a host, add "
-    "that to `allowed_hosts`."
-)
-_NOT_MADE_ANEW = (
-    "`setup` can't run again without the network, so every check gets the base's {}. If that is "
-    "made from your sources, make it in the check instead."
-)
-_INSTALLED_COPY = (
-    "A virtual environment holds an installed copy of the project, which no change reaches. "
-    "If the checks use it, put the install command in `setup`."
-)
 
 
 @dataclass(frozen=True)
@@ -102,7 +90,7 @@ async def open_session(
         journal.tell("The dependencies are an earlier run's, of today and on this base.")
     in_checkout = Layer(dict.fromkeys(installed, checkout.root))
     if not settings.setup and in_checkout.holds_installed_copy(checkout.root):
-        journal.note(_INSTALLED_COPY)
+        journal.note(notes.INSTALLED_COPY)
 
     async def copy_installed() -> Layer:
         folder, granted = scratch.folder("layer"), machine.granted_paths
@@ -114,10 +102,9 @@ async def open_session(
         runs = await results([scheduler.submit(CheckRequest(on_base, c)) for c in settings.checks])
         journal.record_baseline(runs)
         cache.note_baseline(runs)
-        if parts := (await scheduler.final_dependencies()).rebuild.left_as_it_is:
-            journal.note(_NOT_MADE_ANEW.format(listing([p.removeprefix("tree/") for p in parts])))
-        if refused := list(filter(is_worth_allowing, machine.networks.not_needed)):
-            journal.note(_REFUSED.format(listing(refused)))
+        left_as_it_is = (await scheduler.final_dependencies()).rebuild.left_as_it_is
+        for note in notes.about_the_baseline(runs, left_as_it_is, machine.networks.not_needed):
+            journal.note(note)
         return runs
 
     async with trio.open_nursery() as background:

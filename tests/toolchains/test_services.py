@@ -84,6 +84,12 @@ def test_a_variable_stays_out_unless_env_names_it(project, port):
     result.expect("escalated", "no password supplied")
 
 
+def test_a_rename_that_only_a_jail_refuses_is_explained(project):
+    project.propose(GOOD_CHANGE)
+    check = "touch file && python -c \"import os; os.rename('file', '/tmp/file')\""
+    assert "TMPDIR=$PWD/.tmp" in " ".join(project.check(checks=[check]).record["notes"])
+
+
 def test_each_missing_path_is_named(project):
     project.propose(GOOD_CHANGE)
     project.write({"data/rows.csv": "1", "home/model.bin": "2", "repo/.env": "3"}, project.folder)

@@ -1,5 +1,7 @@
 """Nothing that was built from the base stands in for the change."""
 
+import pytest
+
 from tests.project import CHECK, GOOD_CHANGE, Project
 from tests.toolchains import samples
 from tests.toolchains.rig import in_shell, project_for
@@ -51,12 +53,20 @@ def test_a_plain_pip_install_is_repeated_offline(registry, tmp_path):
     assert project.check(*sample.flags, checks=[sample.check]).expect("passed").record["proven"]
 
 
-def test_uv_does_not_keep_its_build_of_the_base(registry, tmp_path):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--setup", "uv sync --no-editable", "--check", f".venv/bin/{samples.UNITTEST}"),
+        ("--check", "uv sync --no-editable", "--check", f".venv/bin/{samples.UNITTEST}"),
+        ("--check", f"uv run --no-editable {samples.UNITTEST}"),
+    ],
+    ids=["in setup", "in another check", "in the check"],
+)
+def test_uv_does_not_keep_its_build_of_the_base(flags, registry, tmp_path):
     sample = samples.uv(registry)
     project = project_for(sample, tmp_path, registry)
     project.propose({"src/calc.py": sample.fix["src/calc.py"].replace("a + b", "0")})
-    check = f".venv/bin/{samples.UNITTEST}"
-    project.check("--setup", "uv sync --no-editable", checks=[check]).expect("failed", "0 != 2")
+    project.check(*flags, checks=()).expect("failed", "0 != 2")
 
 
 def test_a_check_that_installs_is_repeated_for_the_next(registry, tmp_path):
