@@ -21,8 +21,7 @@ class Purpose(Enum):
 
     CHECK = auto()  # The check's result on this tree.
     RENEWAL = auto()  # The same on the base, in place of a result that the cache kept.
-    REPEAT = auto()
-    MUTANT = auto()
+    REPEAT = auto()  # A mutant's run is one too, since a mutant may be the old code again.
     FINDING = auto()  # A reviewer's command, which has a shorter time limit.
 
 

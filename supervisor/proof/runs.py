@@ -71,7 +71,7 @@ class ProofRuns:
         """On a mutant. It may start from what the change's own runs have built."""
         on_change = self._request(check, Tree.CHANGE, only)
         request = replace(
-            on_change, target=target, purpose=Purpose.MUTANT, builds_of=on_change.tree
+            on_change, target=target, purpose=Purpose.REPEAT, builds_of=on_change.tree
         )
         return self._submit(request, check)
 
