@@ -10,7 +10,7 @@ from pathlib import Path
 import trio
 
 from supervisor.jails.activate import activate_script
-from supervisor.jails.credentials import cut_logins_in_urls
+from supervisor.jails.credentials import cut_credentials_in_origins
 from supervisor.jails.venvs import Venv
 
 # Files and folders that hold a login, or may. Packages have no need of them when they run.
@@ -102,9 +102,9 @@ def _keep_if_installed(file: Path, venv: Venv, place_in_a_jail: Path) -> None:
 
 def _clean(entry: os.DirEntry[str], venv: Venv | None) -> None:
     if entry.name in _ORIGINS:
-        content = Path(entry).read_bytes()
-        if (harmless := cut_logins_in_urls(content)) != content:
-            _replace(Path(entry), harmless)
+        content = os.fsdecode(Path(entry).read_bytes())
+        if (harmless := cut_credentials_in_origins(content)) != content:
+            _replace(Path(entry), os.fsencode(harmless))
     # A package's own test certificate, say, is public.
     elif _is_private(entry) and not (venv and venv.lists(Path(entry))):
         os.unlink(entry)

@@ -1,10 +1,11 @@
+import json
 import tomllib
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from supervisor.jails.credentials import cut_credentials
+from supervisor.jails.credentials import cut_credentials, cut_credentials_in_origins
 from supervisor.jails.tool_settings import without_credentials
 
 # Each has the registry's host once or more, and CANARY wherever people keep secrets.
@@ -79,6 +80,7 @@ def test_a_file_that_cannot_be_parsed_stays_out(name, tmp_path):
     [
         "https://packages.test:8443/@scope/",
         "https://packages.test,direct",
+        "https://packages.test/DefaultCollection/_packaging/ContosoNpmFeed2024/npm/registry/",
         "-Xmx2g -Dfile.encoding=UTF-8",
         "/opt/tokenizers/lib:/opt/python/lib",
     ],
@@ -107,3 +109,28 @@ def test_no_form_of_login_gets_through(form, before, after):
     if form.startswith("https://{}"):  # Before a slash, a bare token can't be told from a host.
         before, after = before.replace("/", ""), after.replace("/", "")
     assert "CANARY" not in (cut_credentials(form.format(f"{before}CANARY{after}")) or "")
+
+
+TOKENS = ("q7XbT0aLw3RzKp9d", "9f86d081884c7d65", "123e4567-e89b-12d3-a456-426614174000")
+
+
+@pytest.mark.parametrize("token", TOKENS)
+@pytest.mark.parametrize("form", ["{}/org/simple/", "a.tgz?key={}", "a.tgz?v=1&sig={}#0a1b"])
+def test_a_token_in_an_address_is_cut(form, token):
+    address = "https://packages.test/" + form.format(token)
+    assert token not in cut_credentials(address)
+    origin = json.loads(cut_credentials_in_origins(json.dumps({"url": address, "version": "1"})))
+    assert (token in origin["url"], origin["version"]) == (False, "1")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "jsonwebtoken/-/jsonwebtoken-9.0.2.tgz#65ff91f4abef1784697d40952bb1998c504caaf3",
+        "@babel/plugin-transform-es2015-modules-commonjs/-/a-6.26.2.tgz",
+        "owner/name/tar.gz/65ff91f4abef1784697d40952bb1998c504caaf3",
+    ],
+)
+def test_an_ordinary_origin_is_kept_whole(place):
+    line = f'"resolved": "https://packages.test/{place}",'
+    assert cut_credentials_in_origins(line) == line
