@@ -5,16 +5,14 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from gates.globs import covers
 from gates.wording import code
 from supervisor.errors import RunError
+from supervisor.jails.private_files import is_private_name
 from supervisor.trees.checkout import Checkout
 from supervisor.trees.git import Git
 from supervisor.trees.layer import dependencies_in
 
 _MOST_BYTES = 64 * 1024**2
-# What nobody means to commit, even where no .gitignore says so. The last three may hold keys.
-_NOT_WORK = ("__pycache__", ".DS_Store", ".env", ".env.*", ".envrc", "!.env.{example,sample}")
 _GIT_SETTINGS = {
     # A split index would write its shared half into the user's .git.
     "GIT_CONFIG_COUNT": "1",
@@ -54,11 +52,16 @@ async def find(checkout: Checkout) -> UncommittedWork:
             work.deleted.extend([path] if in_tree == "D" else [])
         elif f"{path}/".startswith(folders) or "__pycache__/" in path:
             continue
-        elif path.endswith("/") or covers(path, _NOT_WORK):
+        elif path.endswith("/") or any(map(_is_not_work, path.split("/"))):
             work.left_out.append(path)
         else:
             work.unstaged.append(path)
     return work
+
+
+def _is_not_work(name: str) -> bool:
+    """What nobody means to commit unasked, even where no .gitignore says so."""
+    return name == ".DS_Store" or is_private_name(name)
 
 
 async def commit(checkout: Checkout, work: UncommittedWork, folder: Path) -> str:

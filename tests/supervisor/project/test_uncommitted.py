@@ -38,9 +38,11 @@ async def test_the_commit_holds_what_git_add_would_take(project, tmp_path):
 
 async def test_keys_and_other_repositories_are_left_out_and_size_is_limited(project, tmp_path):
     project.write({"a/.env.production": "", ".env.example": "", "nested/a": ""})
+    project.write({".npmrc": "", "prod.env": ""})
     project.git("init", "-q", "nested")
     work, _ = await snapshot(project, tmp_path)
-    assert (work.paths, work.left_out) == ([".env.example"], ["a/.env.production", "nested/"])
+    assert work.paths == [".env.example"]
+    assert work.left_out == [".npmrc", "a/.env.production", "nested/", "prod.env"]
 
     with (project.path / "disk.img").open("wb") as file:
         file.truncate(2**35)
