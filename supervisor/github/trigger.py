@@ -30,6 +30,8 @@ class Trigger:
 
 
 def read_event(runner: Runner) -> Event:
+    if runner.event_name == "pull_request_target":  # A skipped gate would show as a green check.
+        raise RunError(f"The gate does not run on `pull_request_target`: use `{GATE_EVENT}`.")
     if runner.event_name not in ("issues", "issue_comment", "workflow_dispatch", GATE_EVENT):
         raise Skipped(f"The event `{runner.event_name}` does not start a run.")
     try:

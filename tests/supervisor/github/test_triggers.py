@@ -7,7 +7,7 @@ IGNORED = {
     "a longer word": lambda hosted: hosted.commented("/agents"),
     "not the first word": lambda hosted: hosted.commented("try /agent"),
     "an edit": lambda hosted: hosted.commented(action="edited"),
-    "another event": lambda hosted: ("pull_request_target", hosted.labelled()[1]),
+    "another event": lambda hosted: ("merge_group", hosted.labelled()[1]),
     "a reader": lambda hosted: hosted.commented(sender="stranger"),
     "a reader's label": lambda hosted: hosted.labelled(sender="stranger"),
     "an unknown sender": lambda hosted: hosted.dispatched({"issue_number": "7"}, "Copilot"),
@@ -28,6 +28,12 @@ def test_anything_but_a_writers_request_is_skipped_in_silence(hosted, github, ac
         "cost_usd": "0.0000",
     }
     assert all(call.endswith("/permission") for call in github.calls)
+
+
+def test_a_gate_on_the_wrong_event_is_not_green(hosted, act):
+    step = act(("pull_request_target", hosted.labelled()[1]))
+    assert step.exit_code == 2
+    assert "pull_request_target" in step.summary
 
 
 def test_a_dispatch_fetches_the_issue_that_it_names(hosted, act):
