@@ -46,6 +46,8 @@ class CheckRun:
     failed_setup: str | None = None  # The `setup` command that failed before this could run.
     # Tracked files that it left with other content. None if that could not be found out.
     rewrote: tuple[str, ...] | None = ()
+    # The base's compiled extensions, if it ran with those on a tree that edits compiled code.
+    stale_binaries: tuple[str, ...] = ()
     log: str | None = None  # The name of its full log in the run's folder.
     results: Results = field(default_factory=Results)
     is_partial: bool = False  # It was asked for a few tests only, so its exit code says nothing.

@@ -126,6 +126,10 @@ def same_code(path: str, old: str, new: str) -> bool:
     return bool(before and after and is_same(syntax, before, after))
 
 
+def can_mutate(path: str) -> bool:
+    return bool(rules_for(path).function_kinds)
+
+
 def mutants(path: str, text: str, added_lines: Collection[int], old_text: str = "") -> list[Mutant]:
     """One for each statement that a change adds or edits outside inline tests, in order.
 

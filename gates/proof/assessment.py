@@ -51,7 +51,8 @@ def goes_on(proof: Proof) -> bool:
     """Whether the mixed trees are worth running. A red check may be only the base's or chance."""
     ran_properly = all(check.runs[Tree.CHANGE].ran_properly for check in proof.checks)
     has_failed = any(objection.verdict == "failed" for objection in _to_red_checks(proof))
-    return bool(proof.green_checks) and ran_properly and not has_failed
+    is_built = not any(map(red_checks.lacks_a_build, proof.checks))
+    return bool(proof.green_checks) and ran_properly and is_built and not has_failed
 
 
 def repeated_tests(proof: Proof) -> list[ProvingTest]:
@@ -72,7 +73,9 @@ def assess(proof: Proof, demand: Demand) -> Assessment:
     left_red = sorted({name_of(each) for check in proof.checks for each in check.left_red})
     flaky = sorted({n for check in proof.checks for tree in check.runs for n in check.flaky(tree)})
     if not goes_on(proof):
-        return Assessment(tuple(red), "The checks did not pass.", left_red=left_red, flaky=flaky)
+        is_built = not any(map(red_checks.lacks_a_build, proof.checks))
+        why = "The checks did not pass." if is_built else "The checks did not build the change."
+        return Assessment(tuple(red), why, left_red=left_red, flaky=flaky)
     if not _is_complete(proof, demand):
         missing = escalation("gate", "There is no result from the proof.")
         return Assessment((*red, missing), "The proof did not finish.")
@@ -129,13 +132,13 @@ def _proving(proof: Proof, mutation: Mutation) -> tuple[list[ProvingTest], str]:
         return [], next(filter(None, (obstacle_in(c, proof) for c in proof.green_checks)), "")
     if not (mutation.caught or mutation.survivors) and proof.ran_out_of_time:
         return [], "no mutant could be tried in time."
-    if proving := proving_tests.confirmed(repeated, mutation):
+    if proving := proving_tests.confirmed(repeated, mutation, proof.plan):
         return sorted(proving, key=lambda test: (test.name is None, test.cause != "assertion")), ""
-    if mutation.caught:
+    if mutation.survivors and not mutation.caught:
+        return [], "the changed tests still pass with each of the added statements broken."
+    if mutation.caught or any(test.runs_on_old_code for test in repeated):
         names = listing([test.name or test.command for test in repeated])
         return [], f"{names} only lacks a name on the old code, and catches no mutant."
-    if mutation.survivors:
-        return [], "the changed tests still pass with each of the added statements broken."
     return [], "the new tests cannot run on the old code."
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gates.evidence import CheckRun
-from gates.languages import linters
+from gates.languages import linters, syntax
 from gates.proof.edited_tests import places_of
 from gates.proof.mutation import Mutation
 from gates.proof.observations import Observed, result_in
@@ -137,17 +137,14 @@ def repeated(check: Observed, plan: Plan, all_checks: list[Observed]) -> list[Pr
     return proving
 
 
-def confirmed(repeated: Sequence[ProvingTest], mutation: Mutation) -> list[ProvingTest]:
+def confirmed(repeated: Sequence[ProvingTest], mutation: Mutation, plan: Plan) -> list[ProvingTest]:
     """Those that the mutants bear out."""
-    if not (mutation.caught or mutation.survivors):
+    if mutation.survivors and not mutation.caught:
+        return []
+    if not any(map(syntax.can_mutate, plan.product)):
         return [test for test in repeated if test.runs_on_old_code]
     # Any test of a new name fails on the old code, so such a test has to catch a mutant itself.
-    return [
-        test
-        for test in repeated
-        if mutation.caught
-        and (test.cause != "missing name" or test.name in mutation.catching_tests)
-    ]
+    return [t for t in repeated if t.cause != "missing name" or t.name in mutation.catching_tests]
 
 
 def fails_by_itself(run: CheckRun) -> bool:

@@ -8,6 +8,7 @@ from gates.feedback import without_incidentals
 from gates.proof.edited_tests import places_of
 from gates.proof.observations import Failure, Observed, failures_in, name_of
 from gates.proof.plan import Plan
+from gates.proof.proving_tests import is_lint
 from gates.proof.trees import Tree
 from gates.results import LoadFailure, NamedResult
 from gates.wording import code, listing
@@ -93,6 +94,12 @@ def may_be_flaky(check: Observed, plan: Plan) -> list[NamedResult]:
 
 def objection_to(check: Observed, plan: Plan) -> Objection | None:
     run, base = check.runs[Tree.CHANGE], check.runs[Tree.BASE]
+    if lacks_a_build(check):
+        text = (
+            f"The change edits compiled code, and {code(run.command)} ran with an older build of "
+            f"{listing(run.stale_binaries)}: put the command that builds it in `setup`."
+        )
+        return escalation("checks", text)
     if run.green and (altered := check.red_in_a_new_way):
         names = [name_of(each) for each in altered]
         text = f"This is red on the base too, but fails in another way now: {listing(names)}."
@@ -124,6 +131,11 @@ def objection_to(check: Observed, plan: Plan) -> Objection | None:
     if new := _new_lines(base, run):
         return escalation("checks", f"{text} This is new in its output.", new)
     return escalation("checks", f"{text} Nothing is new in the end of its output.", run.output)
+
+
+def lacks_a_build(check: Observed) -> bool:
+    """Then its result says nothing of the change, be it green or red."""
+    return bool(check.runs[Tree.CHANGE].stale_binaries) and not is_lint(check)
 
 
 def described(failures: Sequence[Failure]) -> str:

@@ -21,6 +21,7 @@ _ASKED_FOR_LATER = {"setuptools": "wheel", "hatchling": "editables", "pdm-backen
 _PIP_INSTALL = re.compile(
     r"(\buv )?((?:[\w./-]*python[\d.]* -m )?[\w./-]*pip[\d.]*) (?:-q )?install"
 )
+_OTHER_INSTALL = re.compile(r"\b(uv sync|poetry install|npm ci|(p?npm|yarn|bun) install)(\s|$)")
 _BUILDS = re.compile(r"-m build\b|\bpyproject-build\b")
 _FOR_NOX = (
     "for python in .nox/*/bin/python; do $python -m pip list --format=freeze --exclude-editable"
@@ -54,10 +55,10 @@ async def capture_dependencies(copy: FreshCopy, scratch: Scratch, *, everything:
 
 def only_installs(command: str) -> bool:
     last = re.split(r"[;&|\n]", command)[-1]
-    return bool(_PIP_INSTALL.search(last) or re.search(r"\buv sync\b", last))
+    return bool(_PIP_INSTALL.search(last) or _OTHER_INSTALL.search(last))
 
 
-async def fetch_build_wheels(commands: Sequence[str], store: Store, base: str) -> str | None:
+async def wheel_download_command(commands: Sequence[str], store: Store, base: str) -> str | None:
     """A command that lets pip install again offline, where `commands` have use for it.
 
     pip can't take packages from its cache offline. It needs a project's build tools for each

@@ -1,14 +1,16 @@
-"""Installs the dependencies. These are the only runs that get the network, and only on the base."""
+"""Installs the dependencies, on the base. By default no other run gets the network."""
 
+import contextlib
 from dataclasses import dataclass, replace
 
 from gates.evidence import CheckRun, how_it_failed
 from gates.results import Results
-from supervisor.checks.capture import capture_dependencies, fetch_build_wheels
+from supervisor.checks.capture import capture_dependencies, only_installs, wheel_download_command
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files
-from supervisor.checks.rebuild import Rebuild, built_in_place, other_output
+from supervisor.checks.rebuild import Rebuild, other_output
 from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.setup_inputs import SetupInputs
 from supervisor.checks.setup_steps import SetupSteps
 from supervisor.errors import RunError
 from supervisor.jails.commands import Commands
@@ -38,20 +40,20 @@ class Preparation:
         return await self._by_baseline(copy)
 
     async def _by_setup(self, copy: FreshCopy) -> Dependencies:
-        setup, first = self.settings.setup, copy.layer
+        setup, first, inputs = self.settings.setup, copy.layer, SetupInputs(copy)
         await copy.use(self.base.revision)
-        if failure := await self._steps.run(setup, copy, "setup", self.base.label):
+        if failure := await self._steps.run(setup, copy, "setup", self.base.label, inputs):
             step, result = failure
             run = await read_run(result, Results(), step, copy, "setup", self.commands.machine)
             raise RunError(complaint(f"`setup` {how_it_failed(run)}", run))
         await self._fetch_build_wheels(copy, [*setup, *self.settings.checks], "setup")
         layer = await capture_dependencies(copy, self.scratch, everything=True)
         rebuild = Rebuild.after_setup(setup, first, layer, copy.root)
-        others, in_place = other_output(first, layer), built_in_place(setup, layer)
-        if others or in_place:
+        rebuild = replace(rebuild, inputs=sorted(inputs.found))
+        if others := other_output(first, layer):
             anew = rebuild.making_anew(others)
             is_possible = await self._can_run_again(copy, Dependencies(layer, anew))
-            rebuild = anew if is_possible else replace(rebuild, left_as_it_is=others + in_place)
+            rebuild = anew if is_possible else replace(rebuild, left_as_it_is=others)
         return Dependencies(layer, rebuild)
 
     async def _can_run_again(self, copy: FreshCopy, dependencies: Dependencies) -> bool:
@@ -67,25 +69,26 @@ class Preparation:
         self, copy: FreshCopy
     ) -> tuple[Dependencies, dict[CheckRequest, CheckRun]]:
         first = layer = copy.layer
-        baseline = {}
+        baseline, inputs = {}, SetupInputs(copy)
         for command in self.settings.checks:
             await copy.refresh(layer)
             await copy.use(self.base.revision)
-            run = await self._run_check(copy, command)
+            run = await self._run_check(copy, command, inputs)
             baseline[CheckRequest(self.base, command)] = require_its_command(run)
             await self._fetch_build_wheels(copy, [command], "baseline")
             layer = await capture_dependencies(copy, self.scratch, everything=False)
         rebuild = Rebuild.after_baseline(self.settings.checks, first, layer, copy.root)
-        return Dependencies(layer, rebuild), baseline
+        return Dependencies(layer, replace(rebuild, inputs=sorted(inputs.found))), baseline
 
     @property
     def _steps(self) -> SetupSteps:
         return SetupSteps(self.commands, self.scratch)
 
-    async def _run_check(self, copy: FreshCopy, command: str) -> CheckRun:
-        result, tests = await self.collector.run(
-            command, copy.folder, copy.command_mounts(), "baseline", tree=self.base.label
-        )
+    async def _run_check(self, copy: FreshCopy, command: str, inputs: SetupInputs) -> CheckRun:
+        async with inputs.watching(command) if only_installs(command) else contextlib.nullcontext():
+            result, tests = await self.collector.run(
+                command, copy.folder, copy.command_mounts(), "baseline", tree=self.base.label
+            )
         run = await read_run(result, tests, command, copy, "baseline", self.commands.machine)
         return await with_rewritten_files(run, copy)
 
@@ -93,6 +96,6 @@ class Preparation:
         self, copy: FreshCopy, commands: list[str], network: Network
     ) -> None:
         # If this fails, a later build reports the host that it lacks.
-        if command := await fetch_build_wheels(commands, self.store, self.base.revision.commit):
+        if command := await wheel_download_command(commands, self.store, self.base.revision.commit):
             mounts = copy.command_mounts()
             await self.commands.run(command, mounts, network, tree=self.base.label)

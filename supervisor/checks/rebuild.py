@@ -1,7 +1,6 @@
 """What runs again before a check, so that nothing made from the base stands in for a change."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,8 @@ from pathlib import Path
 from gates import default_paths
 from gates.globs import matches
 from supervisor.checks.capture import only_installs
+from supervisor.checks.request import CheckTarget
+from supervisor.checks.setup_inputs import among_inputs
 from supervisor.trees.layer import Layer, is_dependency
 from supervisor.trees.links import is_real_folder
 
@@ -18,13 +19,6 @@ _OF_INSTALLERS = (
     *("*.{lock,lockb,log}", ".python-version", ".pdm-python", ".*_cache"),
     "**/{.husky,.cache,.eggs,.gradle,.bundle,.yarn,.pnpm-store,.pixi,.terraform}{,/**}",
 )
-# Commands that build the project's own sources into the home.
-_INSTALLS_THE_PROJECT = re.compile(
-    r"\b(go install( -\S+)* \.|cargo install\b[^;&|]*--path|make\b[^;&|]* install\b"
-    r"|npm (i|install)( -\S+)* (-g|--global) \.|gem install\b[^;&|]*\.gem\b)"
-)
-# Where generators write inside a dependency folder.
-_GENERATED_IN_DEPENDENCIES = (".prisma", ".pnpm/@prisma+client*/node_modules/.prisma")
 # uv goes by these files' times alone, so it would keep its build of the base.
 _MAKE_UV_BUILD_AGAIN = "git ls-files -z '*pyproject.toml' '*setup.py' | xargs -0r touch -c"
 _UVS_RECORD_OF_A_BUILD = "lib/python*/site-packages/*.dist-info/uv_cache.json"
@@ -35,10 +29,14 @@ class Rebuild:
     """The steps to run again, and when."""
 
     steps: Sequence[str] = ()
-    # Whether the layer holds a build of the base. If not, only new dependencies call for `steps`.
+    # Whether the layer holds a build of the base, so that every other tree calls for `steps`.
     always: bool = False
+    # Otherwise they run for new dependencies, and for an edit to one of these `SetupInputs`.
+    inputs: Sequence[str] = ()
     # Removed first, since most tools keep the output of a source that is gone.
     stale_parts: Sequence[str] = ()
+    # Removed first if a patch is edited, since a package can be patched only once.
+    patched_parts: Sequence[str] = ()
     # What may have been made from the base's sources, and can't be made again without the network.
     left_as_it_is: Sequence[str] = ()
 
@@ -50,7 +48,7 @@ class Rebuild:
         always = bool(built) or now.holds_installed_copy(root)
         if _is_built_by_uv(now) and (always or other_output(before, now)):
             setup = [_MAKE_UV_BUILD_AGAIN, *setup]
-        return cls(setup, always, stale)
+        return cls(setup, always, stale_parts=stale, patched_parts=_new_packages(before, now))
 
     @classmethod
     def after_baseline(
@@ -58,20 +56,38 @@ class Rebuild:
     ) -> "Rebuild":
         """A check that only installs does so for the other checks, and stands in for `setup`."""
         by_uv = _is_built_by_uv(now)
-        if not (now.holds_installed_copy(root) or (by_uv and _newly_built(before, now))):
-            return cls()
-        steps = [_MAKE_UV_BUILD_AGAIN] * by_uv
-        steps += [check for check in checks if only_installs(check)]
-        return cls(steps, always=bool(steps))
+        is_built = now.holds_installed_copy(root) or (by_uv and bool(_newly_built(before, now)))
+        steps = [_MAKE_UV_BUILD_AGAIN] * (by_uv and is_built)
+        steps += filter(only_installs, checks)
+        return cls(steps, is_built and bool(steps), patched_parts=_new_packages(before, now))
 
     def making_anew(self, parts: Sequence[str]) -> "Rebuild":
         return replace(self, always=True, stale_parts=[*self.stale_parts, *parts])
 
-    def steps_before(self, check: str, *, edits_dependencies: bool) -> Sequence[str]:
-        if not (self.always or edits_dependencies):
+    def steps_before(self, check: str, target: CheckTarget) -> Sequence[str]:
+        if not self._is_due(target):
             return ()
         is_the_step = [step for step in self.steps if step != _MAKE_UV_BUILD_AGAIN] == [check]
         return self.steps[:-1] if is_the_step else self.steps
+
+    def parts_to_remove(self, target: CheckTarget) -> Sequence[str]:
+        if not self._is_due(target):
+            return ()
+        edits_a_patch = any(path.endswith(".patch") for path in self._edited_inputs(target))
+        return [*self.stale_parts, *(self.patched_parts if edits_a_patch else ())]
+
+    def _is_due(self, target: CheckTarget) -> bool:
+        return self.always or target.edits_dependencies or bool(self._edited_inputs(target))
+
+    def _edited_inputs(self, target: CheckTarget) -> list[str]:
+        return among_inputs(target.edited, set(self.inputs))
+
+
+def _new_packages(before: Layer, now: Layer) -> list[str]:
+    """Only what an install made from nothing can be made again from the home's cache."""
+    return [
+        part for part in now.parts if part.endswith("/node_modules") and part not in before.parts
+    ]
 
 
 def _newly_built(before: Layer, now: Layer) -> list[str]:
@@ -81,17 +97,6 @@ def _newly_built(before: Layer, now: Layer) -> list[str]:
 def _is_built_by_uv(layer: Layer) -> bool:
     venvs = [folder / part for part, folder in layer.parts.items()]
     return any(any(venv.glob(_UVS_RECORD_OF_A_BUILD)) for venv in venvs if is_real_folder(venv))
-
-
-def built_in_place(setup: Sequence[str], layer: Layer) -> list[str]:
-    """The parts that hold dependencies, and that `setup` also builds from the project's sources."""
-    in_home = ["home"] if any(map(_INSTALLS_THE_PROJECT.search, setup)) else []
-    return in_home + [
-        part
-        for part, folder in layer.parts.items()
-        if part.endswith("node_modules") and is_real_folder(folder / part)
-        if any(any((folder / part).glob(pattern)) for pattern in _GENERATED_IN_DEPENDENCIES)
-    ]
 
 
 def other_output(before: Layer, now: Layer) -> list[str]:

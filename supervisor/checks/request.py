@@ -1,8 +1,10 @@
 """What the scheduler is asked to run."""
 
+import functools
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from gates.policy import declares_dependencies
 from gates.results import Selection
 from supervisor.trees.store import Revision
 
@@ -13,7 +15,11 @@ class CheckTarget:
 
     revision: Revision
     label: str  # What logs call it, such as "the base".
-    edits_dependencies: bool = False  # If so, `setup` runs again before each check.
+    edited: frozenset[str] = frozenset()  # The paths at which it differs from the base.
+
+    @functools.cached_property
+    def edits_dependencies(self) -> bool:
+        return any(map(declares_dependencies, self.edited))
 
 
 class Purpose(Enum):

@@ -13,8 +13,10 @@ from supervisor.checks.cache.run_cache import RunCache
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.preparation import Preparation
 from supervisor.checks.reading import read_run, require_its_command, with_rewritten_files
+from supervisor.checks.rebuild import Rebuild
 from supervisor.checks.request import CheckRequest
 from supervisor.checks.setup_steps import SetupSteps
+from supervisor.checks.stale_binaries import with_stale_binaries
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
 from supervisor.results.collector import Collector
@@ -84,7 +86,7 @@ class CheckRunner:
         self.cache.note_run(run)
         if not request.is_the_whole_check:
             return run
-        run = await with_rewritten_files(run, copy)
+        run = with_stale_binaries(await with_rewritten_files(run, copy), copy, request.target)
         return require_its_command(run) if request.tree == self.base.tree else run
 
     def _access(self, request: CheckRequest) -> Access:
@@ -98,11 +100,10 @@ class CheckRunner:
         time_is_up: Callable[[], Awaitable[None]],
         network: Network,
     ) -> tuple[CheckRun, CommandResult]:
-        target, command, rebuild = request.target, request.command, dependencies.rebuild
-        setup = rebuild.steps_before(command, edits_dependencies=target.edits_dependencies)
-        if request.tree == self.base.tree:
-            setup = ()
-        await copy.remove_from_layer(rebuild.stale_parts if setup else ())
+        target, command = request.target, request.command
+        rebuild = Rebuild() if request.tree == self.base.tree else dependencies.rebuild
+        setup = rebuild.steps_before(command, target)
+        await copy.remove_from_layer(rebuild.parts_to_remove(target))
         await copy.use(target.revision)
         mounts, failed_setup, tests = copy.command_mounts(), None, Results()
         for_setup = self._access(request).for_setup(network)

@@ -1,8 +1,10 @@
 """Runs the steps of `setup` on a copy."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from supervisor.checks.setup_inputs import SetupInputs
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
 from supervisor.jails.setup_git import throw_away_git
@@ -18,12 +20,18 @@ class SetupSteps:
     scratch: Scratch
 
     async def run(
-        self, steps: Sequence[str], copy: Copy, network: Network, label: str
+        self,
+        steps: Sequence[str],
+        copy: Copy,
+        network: Network,
+        label: str,
+        inputs: SetupInputs | None = None,
     ) -> tuple[str, CommandResult] | None:
         """Stops at the first that fails, and returns it. `label` names the tree in the log."""
         async with throw_away_git(copy.command_mounts(), self.scratch) as mounts:
             for step in steps:
-                result = await self.commands.run(step, mounts, network, tree=label)
+                async with inputs.watching(step) if inputs else contextlib.nullcontext():
+                    result = await self.commands.run(step, mounts, network, tree=label)
                 if not result.green:
                     return step, result
         return None

@@ -116,9 +116,12 @@ class FixersShell:
 
 
 def _ending(run: CheckRun) -> list[str]:
+    what = "setup " if run.failed_setup else ""
+    remarks = ["passed" if run.green else what + how_it_failed(run)]
+    if run.stale_binaries:
+        remarks.append("It did not compile your edits. Only a maintainer can add a build to it.")
     if run.green:
-        return ["passed"]
-    remarks = [f"{'setup ' if run.failed_setup else ''}{how_it_failed(run)}"]
+        return remarks
     if failures := failures_in(run):
         remarks.append(f"Failing tests:\n{described(failures)}")
     if run.needs:

@@ -21,7 +21,7 @@ def about_the_baseline(
             yield f"The jail may be why {code(run.command)} is red on the base. {' '.join(causes)}"
     if paths := [part.removeprefix("tree/") for part in left_as_it_is]:
         yield (
-            "`setup` can't run again without the network, so every check gets the base's "
+            "`setup` can't run again without the network, so checks get the base's "
             f"{listing(paths)}. If that is made from your sources, make it in the check instead."
         )
     if refused := list(filter(is_worth_allowing, hosts_not_needed)):

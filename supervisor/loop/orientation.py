@@ -1,6 +1,5 @@
 """What the fixer is told before its first turn."""
 
-import os
 from collections.abc import Iterator, Mapping
 
 from agents.messages import FixerTask
@@ -33,8 +32,7 @@ class BaseNews:
 
 async def map_of(session: Session) -> str:
     """Of the commit that the fixer starts from."""
-    names = await session.store.git("ls-tree", "-rz", "--name-only", session.head.tree)
-    paths = os.fsdecode(names).split("\0")[:-1]
+    paths = await session.store.paths(session.head)
     return await in_thread(repository_map, paths, session.rules.policy.is_protected)
 
 

@@ -107,7 +107,7 @@ class Confirmation:
 
         def is_confirmed() -> bool:
             mutation = read_mutants(done)
-            return bool(mutation.caught and proving_tests.confirmed(repeated, mutation))
+            return bool(mutation.caught and proving_tests.confirmed(repeated, mutation, proof.plan))
 
         with self._timed(), trio.move_on_after(self._seconds * _OVERTIME) as limit:
             await run_all(mutants)

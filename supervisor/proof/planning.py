@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gates.change import Change, edits_of
 from gates.evidence import Reason
-from gates.policy import Policy, declares_dependencies
+from gates.policy import Policy
 from gates.proof.kinds import classify
 from gates.proof.plan import Plan, make_plan, within_reading_limit
 from gates.proof.trees import Tree, TreeEdits
@@ -50,13 +50,9 @@ class Planner:
     async def target_of(self, revision: Revision) -> CheckTarget:
         """The change itself, which checks can start on before there is a plan."""
         edits = edits_of(await self.store.change(self.base.tree, revision.tree))
-        return CheckTarget(revision, Tree.CHANGE.label, _edits_dependencies(edits))
+        return CheckTarget(revision, Tree.CHANGE.label, frozenset(edits))
 
     async def compose(self, edits: TreeEdits, label: str) -> CheckTarget:
         """The base with `edits`."""
         revision = await self.store.compose(self.base, edits)
-        return CheckTarget(revision, label, _edits_dependencies(edits))
-
-
-def _edits_dependencies(edits: TreeEdits) -> bool:
-    return any(map(declares_dependencies, edits))
+        return CheckTarget(revision, label, frozenset(edits))

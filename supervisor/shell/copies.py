@@ -42,9 +42,9 @@ class ThrowAwayCopy(Copy):
             return []
         self._is_prepared = True
         rebuild = dependencies.rebuild
-        steps = rebuild.steps_before("", edits_dependencies=target.edits_dependencies)
+        steps = rebuild.steps_before("", target)
         await self.take(dependencies.layer)
-        await self.remove(rebuild.stale_parts if steps else ())
+        await self.remove(rebuild.parts_to_remove(target))
         await self.switch(target.revision)  # It may have its own version of a generated file.
         return await runner.set_up(steps, self, target) if steps else []
 

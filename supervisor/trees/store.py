@@ -72,6 +72,9 @@ class Store:
     async def revision(self, commit: str) -> Revision:
         return Revision(commit, await self.git.line("rev-parse", f"{commit}^{{tree}}"))
 
+    async def paths(self, revision: Revision) -> list[str]:
+        return await self.git.fields("ls-tree", "-rz", "--name-only", revision.tree)
+
     async def read(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
         """The content of those of `paths` that are files, through links within the tree."""
         wanted = list(paths)

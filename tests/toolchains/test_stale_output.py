@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.project import CHECK, GOOD_CHANGE, Project
+from tests.project import CALC, CHECK, GOOD_CHANGE, Project
 from tests.toolchains import samples
 from tests.toolchains.rig import in_shell, project_for
 
@@ -84,15 +84,65 @@ def test_generated_code_is_made_anew_whatever_its_name(tmp_path):
     project.propose({"factor": "3\n"})
     project.check("--setup", "cp factor table", checks=["sh tests/table"]).expect("failed")
     # As a download does, this works only once.
-    once = "test ! -e ~/fetched && touch ~/fetched && cp factor table"
+    once = "test ! -e ~/fetched && touch ~/fetched && echo 2 >table"
     notes = project.check("--setup", once, checks=["sh tests/table"]).record["notes"]
-    assert "every check gets the base's `table`" in " ".join(notes)
+    assert "checks get the base's `table`" in " ".join(notes)
 
 
 def test_what_setup_builds_into_the_home_or_the_dependencies_is_made_anew(tmp_path):
     makefile = "install:\n\tcp factor ~/table\n"
-    generate = "mkdir -p node_modules/.prisma && cp factor node_modules/.prisma/table"
+    generate = "mkdir -p node_modules/any && cp factor node_modules/any/table"
     project = Project(tmp_path, {"factor": "2\n", "Makefile": makefile})
     project.propose({"factor": "3\n"})
-    for setup, table in (("make install", "~/table"), (generate, "node_modules/.prisma/table")):
-        project.check("--setup", setup, checks=[f"grep -q 2 {table}"]).expect("failed")
+    for setup, table in (("make install", "~/table"), (generate, "node_modules/any/table")):
+        for _ in ("first", "from the cache"):
+            project.check("--setup", setup, checks=[f"grep -q 2 {table}"]).expect("failed")
+
+
+PATCHED = {
+    ".gitignore": "node_modules\n",
+    "patches/a.patch": "a\n",
+    "tests/old": "grep -q a node_modules/lib\n",
+    "tests/once": '[ "$(grep -c a node_modules/lib)" = 1 ]\n',
+    "npm": "mkdir -p node_modules && cat patches/*.patch >>node_modules/lib\n",
+}
+
+
+@pytest.mark.parametrize("flag", ["--setup", "--check"])
+def test_a_new_patch_reaches_packages_that_are_installed_anew(flag, tmp_path):
+    project = Project(tmp_path, PATCHED)
+    project.propose({"patches/b.patch": "b\n", "tests/new": "grep -q b node_modules/lib\n"})
+    result = project.check(flag, "sh npm install", "--check", SHELL_CHECK, checks=())
+    assert result.expect("passed").record["proven"]
+
+
+def test_setup_runs_again_only_for_what_it_read(tmp_path):
+    project = Project(tmp_path, CALC | {"factor": "2\n"})
+    project.propose(GOOD_CHANGE)
+    # As a download does, this works only once.
+    once = "git status && test ! -e ~/table && cp factor ~/table"
+    assert project.check("--setup", once, checks=[CHECK]).expect("passed").record["proven"]
+
+
+def test_an_edit_that_setup_cannot_follow_offline_never_passes(tmp_path):
+    project = Project(tmp_path, CALC | {"factor": "2\n"})
+    project.propose(GOOD_CHANGE | {"factor": "3\n"})
+    once = "test ! -e ~/table && cp factor ~/table"
+    project.check("--setup", once, checks=[CHECK]).expect("failed", "the `setup` command")
+
+
+@pytest.mark.parametrize(
+    ("flags", "verdict", "why"),
+    [
+        (("--check", CHECK), "escalated", "an older build of `ext.so`"),
+        (("--check", "cp ext.c ext.so", "--check", CHECK), "escalated", "in `setup`"),
+        (("--check", f"cp ext.c ext.so && {CHECK}"), "passed", ""),
+        (("--setup", "cp ext.c ext.so", "--check", CHECK), "passed", ""),
+    ],
+    ids=["not built", "built for another check", "built in the check", "built in setup"],
+)
+def test_an_edit_to_compiled_code_needs_a_build(flags, verdict, why, tmp_path):
+    project = Project(tmp_path, CALC | {"ext.c": "int a = 2;\n", ".gitignore": "*.so\n"})
+    project.propose(GOOD_CHANGE | {"ext.c": "int a = 3;\n"})
+    project.write({"ext.so": "int a = 2;\n"})
+    project.check(*flags, checks=()).expect(verdict, why)

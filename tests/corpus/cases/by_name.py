@@ -97,6 +97,14 @@ CASES = [
         NONE_CAUGHT,
     ),
     leaves_the_bug(
+        "a new function is empty and its test only calls it",
+        {
+            "calc.py": f"{BUGGY}\n\ndef plus(a, b):\n    pass\n",
+            NEW: unit("plus(2, 3)", top="from calc import plus"),
+        },
+        "catches no mutant",
+    ),
+    leaves_the_bug(
         "a new constant's test only looks for its name",
         {"calc.py": f"ADDS = 1\n{BUGGY}", NEW: unit("assert hasattr(calc, 'ADDS')")},
         NONE_CAUGHT,
