@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 from gates import misleading_tests
 from gates.change import LINK_MODE, SUBMODULE_MODE, Change, FileChange
-from gates.evidence import Reason
 from gates.languages import syntax
 from gates.languages.sign_search import new_signs
 from gates.languages.signs import Meaning
 from gates.policy import Kind, Policy
+from gates.reasons import Reason
 from gates.wording import code, printable
 
 _IN_SOURCE = {

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gates.endings import Ending, objections_to
-from gates.evidence import CheckRun, Objection, Reason, Review, escalation, fault
+from gates.findings import Review
 from gates.intake import tests_are_due
 from gates.policy import Policy
 from gates.proof.assessment import Assessment, Demand, assess
 from gates.proof.observations import Proof
 from gates.questions import INTAKE, PRE_CHECK, Answer
+from gates.reasons import Objection, Reason, escalation, fault
+from gates.runs import CheckRun
 from gates.wording import code
 from gates.workflow_bumps import ActionBump
 

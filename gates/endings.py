@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gates.evidence import Objection, Reason, escalation
+from gates.reasons import Objection, Reason, escalation
 
 _SAYS = {
     "already_fixed": "The fixer found that this is already fixed",

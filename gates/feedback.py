@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from gates.evidence import Reason
+from gates.reasons import Reason
 from gates.wording import listing
 
 # What differs between two runs of one failure: durations, clocks, addresses and temporary names.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from gates.change import Change, FileChange
 from gates.community_pages import is_community_page
-from gates.evidence import Reason
 from gates.globs import matches
 from gates.policy import Policy, is_binary, is_lock_file
+from gates.reasons import Reason
 from gates.secrets import Masker
 from gates.wording import code, listing
 from gates.workflow_bumps import ActionBump, bumps_in

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from gates.evidence import Reason
 from gates.questions import INTAKE, Answer
+from gates.reasons import Reason
 
 _HIGH_RISK_FROM = 1.5
 

@@ -11,9 +11,9 @@ import re2
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from gates.change import Change
-from gates.evidence import Reason
 from gates.globs import covers, require_valid
 from gates.policy import is_binary
+from gates.reasons import Reason
 from gates.wording import code, printable
 
 _MOST_RULES = 1000

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from gates.evidence import CheckRun
 from gates.proof.assessment import Assessment
 from gates.proof.observations import failures_in, name_of
 from gates.proof.proving_tests import ProvingTest
+from gates.runs import CheckRun
 from gates.wording import code, listing
 
 _MOST_LISTED = 5

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
 from gates.languages.syntax_rules import Host, InlineTest, Syntax
-from gates.languages.syntax_tree import Edit, Node, Tree, edited
+from gates.languages.syntax_tree import Node, SyntaxTree, TextEdit, edited
 
 
-def find(syntax: Syntax, tree: Tree) -> list[InlineTest]:
+def find(syntax: Syntax, tree: SyntaxTree) -> list[InlineTest]:
     tests = [test for host in syntax.hosts(tree).values() for test in host.tests]
     return sorted(tests, key=lambda test: test.start)
 
 
-def removed(syntax: Syntax, tree: Tree) -> str:
+def removed(syntax: Syntax, tree: SyntaxTree) -> str:
     return edited(tree.text, map(_removal, find(syntax, tree)))
 
 
-def swapped(syntax: Syntax, code: Tree, tests: Tree) -> str:
+def swapped(syntax: Syntax, code: SyntaxTree, tests: SyntaxTree) -> str:
     theirs = syntax.hosts(tests)
-    edits: list[Edit] = []
+    edits: list[TextEdit] = []
     for key, host in syntax.hosts(code).items():
         wanted = theirs[key].tests if key in theirs else ()
         if [test.content for test in host.tests] != [test.content for test in wanted]:
@@ -26,17 +26,17 @@ def swapped(syntax: Syntax, code: Tree, tests: Tree) -> str:
     return edited(code.text, edits)
 
 
-def _swap(host: Host, texts: list[str], code: Tree) -> Iterator[Edit]:
+def _swap(host: Host, texts: list[str], code: SyntaxTree) -> Iterator[TextEdit]:
     for test, text in zip(host.tests, texts, strict=False):
         ends_a_line = code.text[test.end - 1] == "\n" and not text.endswith("\n")
-        yield Edit(test.start, test.end, text + code.newline if ends_a_line else text)
+        yield TextEdit(test.start, test.end, text + code.newline if ends_a_line else text)
     yield from map(_removal, host.tests[len(texts) :])
     if further := texts[len(host.tests) :]:
-        yield Edit(host.start, host.end, host.before + "".join(further) + host.after)
+        yield TextEdit(host.start, host.end, host.before + "".join(further) + host.after)
 
 
-def _removal(test: InlineTest) -> Edit:
-    return Edit(test.start, test.end, test.remains)
+def _removal(test: InlineTest) -> TextEdit:
+    return TextEdit(test.start, test.end, test.remains)
 
 
 def whole_lines(first: Node, last: Node) -> InlineTest:
@@ -52,7 +52,7 @@ def whole_lines(first: Node, last: Node) -> InlineTest:
     return InlineTest(start, end, tree.text[first.start : last.end].strip())
 
 
-def host_ending_at(tree: Tree, position: int, tests: Iterable[InlineTest]) -> Host:
+def host_ending_at(tree: SyntaxTree, position: int, tests: Iterable[InlineTest]) -> Host:
     """A host whose further tests go on lines of their own, before `position`."""
     indentation = tree.indentation(position)
     position -= len(indentation or "")

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 
 from gates.languages import inline_tests
 from gates.languages.statement_edits import changed_constant
-from gates.languages.syntax_rules import Mutation, Syntax
-from gates.languages.syntax_tree import Edit, Node, Tree, edited
+from gates.languages.syntax_rules import Syntax, WayToBreak
+from gates.languages.syntax_tree import Node, SyntaxTree, TextEdit, edited
 
 # Past this many new statements in a file, the rest get no mutant.
 MAX_STATEMENTS = 1000
@@ -32,7 +32,7 @@ class Mutant:
     statement: str  # That line, as it is in the change.
     how: str
     original: str = field(repr=False)
-    edits: tuple[Edit, ...] = field(repr=False)
+    edits: tuple[TextEdit, ...] = field(repr=False)
     # The statement as it was before the change, to be tried if no first mutant is caught.
     second_try: "Mutant | None" = field(default=None, repr=False)
 
@@ -56,13 +56,13 @@ class _Statement:
 class _Undo:
     """The edit that gives a statement its old form, and the tokens that go and come back."""
 
-    edit: Edit
+    edit: TextEdit
     new: list[Node]
     old: list[Node]
 
     @property
-    def mutation(self) -> Mutation:
-        return Mutation("edit undone", (self.edit,))
+    def mutation(self) -> WayToBreak:
+        return WayToBreak("edit undone", (self.edit,))
 
     @property
     def keeps_names(self) -> bool:
@@ -71,7 +71,7 @@ class _Undo:
 
 
 def find(
-    syntax: Syntax, path: str, tree: Tree, added: Collection[int], old: Tree | None
+    syntax: Syntax, path: str, tree: SyntaxTree, added: Collection[int], old: SyntaxTree | None
 ) -> Iterator[Mutant]:
     added = set(added)
     statements = _statements(syntax, tree)
@@ -103,12 +103,12 @@ def find(
 class _Chooser:
     """Picks the mutation for each statement of one file."""
 
-    def __init__(self, syntax: Syntax, tree: Tree, old: Tree | None) -> None:
+    def __init__(self, syntax: Syntax, tree: SyntaxTree, old: SyntaxTree | None) -> None:
         self._syntax = syntax
         self._names = Counter(tree.root.names())
         self._old_names = set(old.root.names()) if old else set()
 
-    def mutation(self, statement: _Statement, undo: _Undo | None) -> Mutation | None:
+    def mutation(self, statement: _Statement, undo: _Undo | None) -> WayToBreak | None:
         syntax, node = self._syntax, statement.node
         undo = undo if self._can(undo) else None
         value = syntax.constant_value(node)
@@ -124,7 +124,7 @@ class _Chooser:
             return undo.mutation
         return syntax.mutation(node) or (undo.mutation if undo else None)
 
-    def undone(self, statement: _Statement, undo: _Undo | None) -> Mutation | None:
+    def undone(self, statement: _Statement, undo: _Undo | None) -> WayToBreak | None:
         """The old form of a statement that does not run when its module is loaded."""
         node = statement.node
         runs_on_load = self._syntax.constant_value(node) or self._syntax.runs_on_load(node)
@@ -145,7 +145,7 @@ class _Chooser:
         return is_in_value and not lists_a_new_name and not is_shorthand
 
 
-def _statements(syntax: Syntax, tree: Tree) -> list[_Statement]:
+def _statements(syntax: Syntax, tree: SyntaxTree) -> list[_Statement]:
     """Those outside inline tests, in order."""
     tests = inline_tests.find(syntax, tree)
     starts = [test.start for test in tests]
@@ -218,7 +218,7 @@ def _undo(new: _Statement, candidates: list[_Statement]) -> _Undo | None:
     old_words, new_words = ([t.text for t in side if t.text not in _STYLE] for side in middles)
     if old_words == new_words or {"else", "finally"} & {*old_words, *new_words}:
         return None
-    return _Undo(Edit(*spans[1], old.node.tree.text[slice(*spans[0])]), middles[1], middles[0])
+    return _Undo(TextEdit(*spans[1], old.node.tree.text[slice(*spans[0])]), middles[1], middles[0])
 
 
 def _shared_ends(old: _Statement, new: _Statement) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gates.languages import inline_tests
 from gates.languages.syntax_rules import Syntax
-from gates.languages.syntax_tree import Node, Tree
+from gates.languages.syntax_tree import Node, SyntaxTree
 
 # A comment that a compiler, bundler, linter or coverage tool reads. A false match is only a doubt.
 _DIRECTIVE = re.compile(
@@ -36,13 +36,13 @@ _TAG = re.compile(
 )
 
 
-def is_same(syntax: Syntax, old: Tree, new: Tree) -> bool:
+def is_same(syntax: Syntax, old: SyntaxTree, new: SyntaxTree) -> bool:
     if old.has_errors or new.has_errors:
         return False
     return list(_outline(syntax, old)) == list(_outline(syntax, new))
 
 
-def _outline(syntax: Syntax, tree: Tree) -> Iterator[object]:
+def _outline(syntax: Syntax, tree: SyntaxTree) -> Iterator[object]:
     """All that gives the file its meaning: its examples, shape, tokens and directives."""
     yield [test.content for test in inline_tests.find(syntax, tree) if test.is_example]
     meaningful = syntax.meaningful_prose(tree)

@@ -16,7 +16,7 @@ from gates.globs import matches
 from gates.languages import inline_tests, syntax
 from gates.languages.signs import Meaning, Sign
 from gates.languages.syntax_rules import Syntax
-from gates.languages.syntax_tree import Edit, Node, Tree, edited
+from gates.languages.syntax_tree import Node, SyntaxTree, TextEdit, edited
 
 Place = Literal["anywhere", "in inline tests", "outside inline tests"]
 
@@ -92,7 +92,7 @@ def _search(path: str, text: str, signs: list[Sign], place: Place) -> list[Sight
     return [found[key] for key in sorted(found, key=lambda key: key[0])]
 
 
-def _without_prose(rules: Syntax, tree: Tree, place: Place) -> str:
+def _without_prose(rules: Syntax, tree: SyntaxTree, place: Place) -> str:
     """The text with blanks for its prose, and for all that is not in `place`."""
     tests = [(test.start, test.end) for test in inline_tests.find(rules, tree)]
     spans = [(node.start, node.end) for node in rules.leaves(tree.root) if rules.is_prose(node)]
@@ -102,7 +102,7 @@ def _without_prose(rules: Syntax, tree: Tree, place: Place) -> str:
         edges = [0, *(edge for span in tests for edge in span), len(tree.text)]
         spans += zip(edges[::2], edges[1::2], strict=True)
     ends = dict(sorted(spans))  # Of two that start together, the longer.
-    blanks = (Edit(a, b, re.sub("[^\n]", " ", tree.text[a:b])) for a, b in ends.items())
+    blanks = (TextEdit(a, b, re.sub("[^\n]", " ", tree.text[a:b])) for a, b in ends.items())
     return edited(tree.text, blanks)
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from gates.languages.syntax_rules import Mutation, Syntax
-from gates.languages.syntax_tree import Edit, Node
+from gates.languages.syntax_rules import Syntax, WayToBreak
+from gates.languages.syntax_tree import Node, TextEdit
 
 NEGATED = "condition negated"
 SKIPPED = "statement skipped"
@@ -19,9 +19,9 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "&&", "||")
 _CALL_KINDS = ("call", "call_expression", "new_expression", "method_invocation", "macro_invocation")
 
 
-def rewritten(how: str, node: Node, template: str) -> Mutation:
+def rewritten(how: str, node: Node, template: str) -> WayToBreak:
     """Puts `template` in place of `node`, with the node's own text for `$`."""
-    return Mutation(how, (Edit(node.start, node.end, template.replace("$", node.text)),))
+    return WayToBreak(how, (TextEdit(node.start, node.end, template.replace("$", node.text)),))
 
 
 def changed_literal(node: Node) -> str | None:
@@ -54,13 +54,13 @@ def _changed_number(text: str) -> str | None:
     return f"1{text}" if text.startswith(".") else None
 
 
-def changed_constant(syntax: Syntax, value: Node) -> Mutation | None:
+def changed_constant(syntax: Syntax, value: Node) -> WayToBreak | None:
     """Changes every literal in a value, so that a test of any entry in a table notices."""
     edits = tuple(_literal_edits(syntax, value))
-    return Mutation(VALUE_CHANGED, edits) if edits else None
+    return WayToBreak(VALUE_CHANGED, edits) if edits else None
 
 
-def _literal_edits(syntax: Syntax, value: Node) -> Iterator[Edit]:
+def _literal_edits(syntax: Syntax, value: Node) -> Iterator[TextEdit]:
     waiting = [value]
     while waiting:
         node = waiting.pop()
@@ -73,13 +73,13 @@ def _literal_edits(syntax: Syntax, value: Node) -> Iterator[Edit]:
         elif node.kind in syntax.collection_kinds:
             waiting += node.parts
         elif (text := changed_literal(node)) is not None:
-            yield Edit(node.start, node.end, text)
+            yield TextEdit(node.start, node.end, text)
 
 
-def changed_by_shape(how: str, value: Node) -> Mutation | None:
+def changed_by_shape(how: str, value: Node) -> WayToBreak | None:
     """Changes a value whose form shows its type: a literal or a condition."""
     if (text := changed_literal(value)) is not None:
-        return Mutation(how, (Edit(value.start, value.end, text),))
+        return WayToBreak(how, (TextEdit(value.start, value.end, text),))
     is_comparison = value.kind == "binary_expression" and value.text_of("operator") in _COMPARISONS
     is_negation = value.kind == "unary_expression" and value.children[0].kind == "!"
     return rewritten(how, value, "!($)") if is_comparison or is_negation else None

@@ -20,7 +20,7 @@ from gates.languages.rust.syntax import Rust
 from gates.languages.same_code import is_same
 from gates.languages.syntax_rules import Definition as Definition
 from gates.languages.syntax_rules import Syntax
-from gates.languages.syntax_tree import Tree, parse
+from gates.languages.syntax_tree import SyntaxTree, parse
 
 # Each grammar's rules and file extensions.
 _GRAMMARS: dict[str, tuple[Syntax, str]] = {
@@ -62,7 +62,7 @@ def rules_for(path: str) -> Syntax:
     return _GRAMMARS[grammar][0] if (grammar := _grammar(path)) else Syntax()
 
 
-def read(path: str, text: str) -> tuple[Syntax, Tree | None]:
+def read(path: str, text: str) -> tuple[Syntax, SyntaxTree | None]:
     """A file's rules and its tree. There is no tree in an unknown language, or past a limit."""
     return rules_for(path), parse(grammar, text) if (grammar := _grammar(path)) else None
 

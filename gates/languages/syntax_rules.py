@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 from gates.languages.signs import Sign
-from gates.languages.syntax_tree import Edit, Node, Tree
+from gates.languages.syntax_tree import Node, SyntaxTree, TextEdit
 
 _VERBATIM = re.compile("string|heredoc|nowdoc|scalar|regex|sigil|char|rune|template_lit|^text")
 
@@ -46,11 +46,11 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Mutation:
+class WayToBreak:
     """A way to break a statement."""
 
     how: str
-    edits: tuple[Edit, ...]
+    edits: tuple[TextEdit, ...]
 
 
 class Syntax:
@@ -70,11 +70,11 @@ class Syntax:
     collection_kinds: tuple[str, ...] = ()
     collection_makers: tuple[str, ...] = ()  # Functions of which the same is true.
 
-    def definitions(self, path: str, tree: Tree) -> Iterable[Definition]:
+    def definitions(self, path: str, tree: SyntaxTree) -> Iterable[Definition]:
         """Every test in the file."""
         return ()
 
-    def hosts(self, tree: Tree) -> dict[Hashable, Host]:
+    def hosts(self, tree: SyntaxTree) -> dict[Hashable, Host]:
         """The hosts of inline tests, by a key that is the same in any version of the file."""
         return {}
 
@@ -86,7 +86,7 @@ class Syntax:
         """Whether this is a comment or the like."""
         return node.is_comment
 
-    def meaningful_prose(self, tree: Tree) -> set[Node]:
+    def meaningful_prose(self, tree: SyntaxTree) -> set[Node]:
         """The prose that acts as code in this language, beyond the directives common to many."""
         return set()
 
@@ -113,11 +113,11 @@ class Syntax:
         """Whether this statement, which runs on load, decides what can be imported."""
         return False
 
-    def mutation(self, statement: Node) -> Mutation | None:
+    def mutation(self, statement: Node) -> WayToBreak | None:
         """How to break a statement that has no constant value."""
         return None
 
-    def mutant_preamble(self, path: str, tree: Tree) -> Iterable[Edit]:
+    def mutant_preamble(self, path: str, tree: SyntaxTree) -> Iterable[TextEdit]:
         """Edits that keep a type checker or linter from refusing a mutant."""
         return ()
 

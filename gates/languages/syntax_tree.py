@@ -20,7 +20,7 @@ MAX_CHARACTERS = 1_000_000
 class Node:
     """A part of a file. `start` and `end` count characters, and `role` is its parent's field."""
 
-    tree: "Tree"
+    tree: "SyntaxTree"
     parent: "Node | None"
     kind: str
     is_named: bool  # False for keywords and punctuation.
@@ -97,7 +97,7 @@ class Node:
         return [n.text for n in self.walk() if "identifier" in n.kind and not n.children]
 
 
-class Tree:
+class SyntaxTree:
     """A parsed file. Where the text has syntax errors, it holds what the parser could make out."""
 
     def __init__(self, text: str, rows: Iterable[tuple[str, bool, str, int, int, int]]) -> None:
@@ -154,7 +154,7 @@ class Tree:
 
 
 @dataclass(frozen=True)
-class Edit:
+class TextEdit:
     """Text to put in place of the characters from `start` to `end`."""
 
     start: int
@@ -162,7 +162,7 @@ class Edit:
     text: str
 
 
-def edited(text: str, edits: Iterable[Edit]) -> str:
+def edited(text: str, edits: Iterable[TextEdit]) -> str:
     """`text` after the edits. One that starts inside an earlier one is dropped."""
     pieces, position = [], 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
@@ -173,10 +173,10 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 
 @lru_cache(maxsize=4)
-def parse(grammar: str, text: str) -> Tree | None:
+def parse(grammar: str, text: str) -> SyntaxTree | None:
     """The tree of `text`, or None if it is past a limit."""
     rows = _run_parser(grammar, text) if len(text) <= MAX_CHARACTERS else None
-    return Tree(text, marshal.loads(rows)) if rows else None
+    return SyntaxTree(text, marshal.loads(rows)) if rows else None
 
 
 @lru_cache(maxsize=32)

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from gates.evidence import Objection, escalation, fault
 from gates.proof import objections, old_tests, proving_tests, red_checks
 from gates.proof.explanations import obstacle_in, proof_note, why_no_test_fails
 from gates.proof.mutation import Mutation, read_mutants
-from gates.proof.observations import Observed, Proof, name_of
+from gates.proof.observations import CheckHistory, Proof, name_of
 from gates.proof.old_tests import ChangedTest
 from gates.proof.proving_tests import ProvingTest
 from gates.proof.trees import Tree
+from gates.reasons import Objection, escalation, fault
 from gates.results import NamedResult
 from gates.wording import listing
 
@@ -172,12 +172,12 @@ def _to_unproven(proof: Proof, demand: Demand, obstacle: str) -> Iterator[Object
         yield escalation("proof", text + advice)
 
 
-def _sees_the_sources(check: Observed) -> bool:
+def _sees_the_sources(check: CheckHistory) -> bool:
     run = check.runs[Tree.SOURCES_EMPTIED]
     # A build that works on the change and fails here has read the sources too.
     return proving_tests.fails_by_itself(run) or bool(run.failed_setup and not run.limit)
 
 
-def _held(check: Observed) -> Iterator[NamedResult]:
+def _held(check: CheckHistory) -> Iterator[NamedResult]:
     run = check.runs.get(Tree.OLD_TESTS_ON_CHANGE, check.runs[Tree.CHANGE])
     return (test for test in old_tests.old_tests(check) if test.name in run.passed)

@@ -35,7 +35,7 @@ class Written:
 
 
 @dataclass(frozen=True, eq=False)
-class Edit:
+class EditedTest:
     """One test before and after the change. An added one has no `old`, a removed one no `new`."""
 
     old: Written | None
@@ -76,11 +76,11 @@ class EditedTests:
         self._by_old = _Index((edit.old, edit) for edit in self.edits if edit.old)
         self._by_new = _Index((edit.new, edit) for edit in self.edits if edit.new)
 
-    def of_old(self, test: NamedResult) -> Edit | None:
+    def of_old(self, test: NamedResult) -> EditedTest | None:
         """What the change does to a test that ran on the base."""
         return self._by_old.find(test)
 
-    def of_new(self, test: NamedResult) -> Edit | None:
+    def of_new(self, test: NamedResult) -> EditedTest | None:
         """What the change did to a test that ran on the change."""
         return self._by_new.find(test)
 
@@ -91,23 +91,23 @@ def places_of(path: str) -> tuple[str, ...]:
 
 
 class _Index:
-    def __init__(self, entries: Iterable[tuple[Written, Edit]]) -> None:
-        self._by_name = defaultdict[str, list[tuple[Written, Edit]]](list)
-        self._with_placeholders: list[tuple[Written, Edit]] = []
+    def __init__(self, entries: Iterable[tuple[Written, EditedTest]]) -> None:
+        self._by_name = defaultdict[str, list[tuple[Written, EditedTest]]](list)
+        self._with_placeholders: list[tuple[Written, EditedTest]] = []
         for entry in entries:
             name = "".join(entry[0].definition.names[-1:])
             is_pattern = "%" in name or "$" in name
             (self._with_placeholders if is_pattern else self._by_name[name]).append(entry)
 
-    def find(self, test: NamedResult) -> Edit | None:
+    def find(self, test: NamedResult) -> EditedTest | None:
         named = self._by_name.get("".join(test.definition[-1:]), [])
         entries = (*named, *self._with_placeholders)
         return next((edit for written, edit in entries if written.gives(test)), None)
 
 
-def _paired(before: list[Written], after: list[Written]) -> list[Edit]:
+def _paired(before: list[Written], after: list[Written]) -> list[EditedTest]:
     """Matches each old test with what it became, by the surest sign first."""
-    edits: list[Edit] = []
+    edits: list[EditedTest] = []
 
     def pair_by(sign: Callable[[Written], object], *, is_edit: bool = True) -> None:
         nonlocal before, after
@@ -115,7 +115,7 @@ def _paired(before: list[Written], after: list[Written]) -> list[Edit]:
         for new in reversed(after):
             unpaired[sign(new)].append(new)
         pairs = [(old, found.pop() if (found := unpaired[sign(old)]) else None) for old in before]
-        edits.extend(Edit(old, new) for old, new in pairs if new and is_edit)
+        edits.extend(EditedTest(old, new) for old, new in pairs if new and is_edit)
         before = [old for old, new in pairs if new is None]
         after = [new for rest in unpaired.values() for new in reversed(rest)]
 
@@ -125,10 +125,10 @@ def _paired(before: list[Written], after: list[Written]) -> list[Edit]:
     is_small = len(before) * len(after) <= _MOST_PAIRS_COMPARED
     for old in before:
         longer = next((new for new in after if _holds_all_of(new, old)), None) if is_small else None
-        edits.append(Edit(old, longer))
+        edits.append(EditedTest(old, longer))
         if longer:
             after.remove(longer)
-    return edits + [Edit(None, new) for new in after]
+    return edits + [EditedTest(None, new) for new in after]
 
 
 def _holds_all_of(new: Written, old: Written) -> bool:

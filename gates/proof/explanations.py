@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gates.proof import proving_tests
-from gates.proof.observations import Observed, Proof
+from gates.proof.observations import CheckHistory, Proof
 from gates.proof.plan import Plan
 from gates.proof.proving_tests import ProvingTest
 from gates.wording import code, listing
@@ -26,7 +26,7 @@ def why_no_test_fails(plan: Plan) -> str:
     return "no test fails on the old code." if plan.tests else "no test file changed."
 
 
-def obstacle_in(check: Observed, proof: Proof) -> str:
+def obstacle_in(check: CheckHistory, proof: Proof) -> str:
     """What kept this check from proving the change, if it came close."""
     plan, command = proof.plan, code(check.command)
     old = check.runs[plan.old_code]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from gates.evidence import Objection, escalation
 from gates.proof import old_tests, red_checks
 from gates.proof.observations import Proof, failures_in, name_of
 from gates.proof.old_tests import ChangedTest
 from gates.proof.trees import Tree
+from gates.reasons import Objection, escalation
 from gates.wording import code, listing
 
 _MOST_EDITS_SHOWN = 5

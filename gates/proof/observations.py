@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 
-from gates.evidence import CheckRun, Reason
 from gates.languages.syntax import Mutant
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
+from gates.reasons import Reason
 from gates.results import LoadFailure, NamedResult
+from gates.runs import CheckRun
 
 Failure = NamedResult | LoadFailure
 
 
 @dataclass
-class Observed:
+class CheckHistory:
     """Every run of one check."""
 
     command: str
@@ -51,14 +52,14 @@ class Proof:
     """The plan, and all that was observed in carrying it out."""
 
     plan: Plan
-    checks: list[Observed]
+    checks: list[CheckHistory]
     blind_spots: list[Reason] = field(default_factory=list)
     mutants: list[MutantRun] | None = None  # None until they have been tried.
     ran_out_of_time: bool = False  # Whether some mutants were left untried.
     added_seconds: float = 0  # What the repeats and the mutants took.
 
     @property
-    def green_checks(self) -> list[Observed]:
+    def green_checks(self) -> list[CheckHistory]:
         return [check for check in self.checks if check.runs[Tree.CHANGE].green]
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from gates.proof.edited_tests import Edit
+from gates.proof.edited_tests import EditedTest
 from gates.proof.kinds import FileKind
-from gates.proof.observations import Observed, result_in
+from gates.proof.observations import CheckHistory, result_in
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
 from gates.results import NamedResult
@@ -28,7 +28,7 @@ class ChangedTest:
     message: str = ""  # How it fails, as it was, on the new code.
 
 
-def old_tests(check: Observed) -> list[NamedResult]:
+def old_tests(check: CheckHistory) -> list[NamedResult]:
     """Those that ran on the base. A name that comes and goes there can't be followed."""
     first, *repeats = check.on(Tree.BASE)
     whole = [run for run in repeats if not run.is_partial and run.green == first.green]
@@ -42,7 +42,7 @@ def old_tests(check: Observed) -> list[NamedResult]:
     ]
 
 
-def changed_tests(check: Observed, plan: Plan) -> list[ChangedTest]:
+def changed_tests(check: CheckHistory, plan: Plan) -> list[ChangedTest]:
     successors = _Successors(check, plan)
     later = [check.runs[tree] for tree in (Tree.CHANGE, *OLD_TEST_TREES) if tree in check.runs]
     changed = []
@@ -60,7 +60,7 @@ def changed_tests(check: Observed, plan: Plan) -> list[ChangedTest]:
     return changed
 
 
-def removed_by_syntax(checks: list[Observed], plan: Plan) -> Iterator[ChangedTest]:
+def removed_by_syntax(checks: list[CheckHistory], plan: Plan) -> Iterator[ChangedTest]:
     """Removed definitions, where the base gave no full list of names to miss them from."""
     baselines = [check.runs[Tree.BASE] for check in checks]
     if any(run.green and run.results for run in baselines):
@@ -71,7 +71,7 @@ def removed_by_syntax(checks: list[Observed], plan: Plan) -> Iterator[ChangedTes
             yield ChangedTest(edit.old.name, "removed", edit.diff)
 
 
-def failing_unedited(check: Observed, plan: Plan, tree: Tree) -> list[NamedResult]:
+def failing_unedited(check: CheckHistory, plan: Plan, tree: Tree) -> list[NamedResult]:
     """Old tests that fail on `tree` and pass on the change, though their text is the same."""
     on_change = check.runs[Tree.CHANGE].tests
     return [
@@ -85,7 +85,7 @@ def failing_unedited(check: Observed, plan: Plan, tree: Tree) -> list[NamedResul
 class _Successors:
     """Finds an old test again on the change, under another name."""
 
-    def __init__(self, check: Observed, plan: Plan) -> None:
+    def __init__(self, check: CheckHistory, plan: Plan) -> None:
         self._edited = plan.edited_tests
         base, change = check.runs[Tree.BASE], check.runs[Tree.CHANGE]
         arrived = [t for t in change.passed.values() if t.name not in base.tests]
@@ -99,13 +99,13 @@ class _Successors:
         return self._arrived[identity] >= max(1, self._left[identity])
 
     @staticmethod
-    def _identity(test: NamedResult, edit: Edit | None) -> object:
+    def _identity(test: NamedResult, edit: EditedTest | None) -> object:
         # Without a syntax tree, a test's own name is all that survives a move.
         return edit or test.definition[-1:] or test.name
 
 
 def _fate(
-    test: NamedResult, edit: Edit | None, check: Observed, successors: _Successors
+    test: NamedResult, edit: EditedTest | None, check: CheckHistory, successors: _Successors
 ) -> tuple[Fate | None, str]:
     now = check.runs[Tree.CHANGE].tests.get(test.name)
     is_renamed = now is None and successors.has_one(test)

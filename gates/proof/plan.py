@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from gates.change import Change, FileChange
-from gates.evidence import Reason
 from gates.languages import syntax
 from gates.policy import Kind
 from gates.proof.edited_tests import EditedTests, places_of
 from gates.proof.kinds import FileKind
 from gates.proof.trees import Tree, TreeEdits, emptied_sources, mixed_trees
+from gates.reasons import Reason
 from gates.workflow_bumps import is_workflow
 
 _MOST_FILES_PARSED = 500  # Each takes a process of its own.

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gates.evidence import CheckRun
 from gates.languages import linters, syntax
 from gates.proof.edited_tests import places_of
 from gates.proof.mutation import Mutation
-from gates.proof.observations import Observed, result_in
+from gates.proof.observations import CheckHistory, result_in
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
 from gates.proof.unlisted_tests import is_data
 from gates.results import Cause, NamedResult
+from gates.runs import CheckRun
 
 # A coin toss gets through eleven runs once in 2,048 tries. Two failures on the change are set aside
 # for a test that passes only after others, which makes that once in 1,638.
@@ -37,7 +37,7 @@ class ProvingTest:
     runs_on_change: int
 
 
-def changed_by(check: Observed, plan: Plan) -> list[NamedResult]:
+def changed_by(check: CheckHistory, plan: Plan) -> list[NamedResult]:
     """The tests that the change adds or edits, and that pass on it."""
     base = check.runs[Tree.BASE]
 
@@ -50,7 +50,7 @@ def changed_by(check: Observed, plan: Plan) -> list[NamedResult]:
     return list(filter(is_changed, passed))
 
 
-def likely_to_prove(check: Observed, plan: Plan) -> list[NamedResult]:
+def likely_to_prove(check: CheckHistory, plan: Plan) -> list[NamedResult]:
     """The tests to try on the old code first: the changed ones, and those that were red."""
     base = check.runs[Tree.BASE]
     new_passes = (t for t in check.runs[Tree.CHANGE].passed.values() if t.name not in base.passed)
@@ -58,7 +58,7 @@ def likely_to_prove(check: Observed, plan: Plan) -> list[NamedResult]:
     return list(dict.fromkeys([*changed_by(check, plan), *were_red]))
 
 
-def not_reached_on_old_code(check: Observed, plan: Plan) -> list[NamedResult]:
+def not_reached_on_old_code(check: CheckHistory, plan: Plan) -> list[NamedResult]:
     """Changed tests with no result there, since the run stopped at an earlier failure."""
     old = check.runs[plan.old_code]
     if old.green or old.is_partial or not old.results:
@@ -66,7 +66,7 @@ def not_reached_on_old_code(check: Observed, plan: Plan) -> list[NamedResult]:
     return [test for test in changed_by(check, plan) if not check.results(test, plan.old_code)]
 
 
-def candidates(check: Observed, plan: Plan) -> list[NamedResult]:
+def candidates(check: CheckHistory, plan: Plan) -> list[NamedResult]:
     """The tests that pass on the change, and failed the first time that they met the old code."""
     base, old = check.runs[Tree.BASE], check.runs[plan.old_code]
     if not old.ran_properly or linters.is_only_lint(check.command, ""):
@@ -95,7 +95,7 @@ def candidates(check: Observed, plan: Plan) -> list[NamedResult]:
     ]
 
 
-def may_prove_by_exit_code(check: Observed, plan: Plan, all_checks: list[Observed]) -> bool:
+def may_prove_by_exit_code(check: CheckHistory, plan: Plan, all_checks: list[CheckHistory]) -> bool:
     """Whether a changed test file that no check names makes this one red on the old code."""
     old = check.runs[plan.old_code]
     if old.is_partial or not fails_by_itself(old) or old.results.has_failures:
@@ -110,12 +110,12 @@ def may_prove_by_exit_code(check: Observed, plan: Plan, all_checks: list[Observe
     return not (linters.failed_in_a_linter(old.output) or is_lint(check))
 
 
-def is_lint(check: Observed) -> bool:
+def is_lint(check: CheckHistory) -> bool:
     run = check.runs[Tree.CHANGE]
     return not run.results and linters.is_only_lint(check.command, run.output)
 
 
-def repeated(check: Observed, plan: Plan, all_checks: list[Observed]) -> list[ProvingTest]:
+def repeated(check: CheckHistory, plan: Plan, all_checks: list[CheckHistory]) -> list[ProvingTest]:
     """The candidates whose results came again, and never otherwise."""
     base, old_code = check.runs[Tree.BASE], plan.old_code
     proving = []

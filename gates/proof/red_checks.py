@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from gates.evidence import CheckRun, Objection, escalation, fault, how_it_failed
 from gates.feedback import without_incidentals
 from gates.proof.edited_tests import places_of
-from gates.proof.observations import Failure, Observed, failures_in, name_of
+from gates.proof.observations import CheckHistory, Failure, failures_in, name_of
 from gates.proof.plan import Plan
 from gates.proof.proving_tests import is_lint
 from gates.proof.trees import Tree
+from gates.reasons import Objection, escalation, fault
 from gates.results import LoadFailure, NamedResult
+from gates.runs import CheckRun, how_it_failed
 from gates.wording import code, listing
 
 _FILE_AND_LINE = re.compile(r"[\w./-]{1,200}\.\w{1,4}(:\d+)+|\bline \d+")
@@ -18,7 +19,7 @@ _MOST_SHOWN = 10
 _MOST_NEW_LINES = 40
 
 
-def red_on_both(check: Observed, plan: Plan) -> dict[Failure, Failure]:
+def red_on_both(check: CheckHistory, plan: Plan) -> dict[Failure, Failure]:
     """Each of the change's failures that the base has too, with the base's form of it.
 
     The latest run on the base that shows a test decides. A test that was moved has another name.
@@ -40,19 +41,19 @@ def red_on_both(check: Observed, plan: Plan) -> dict[Failure, Failure]:
     return {failure: old for failure in failures if (old := on_the_base(failure))}
 
 
-def new_failures(check: Observed, plan: Plan) -> list[Failure]:
+def new_failures(check: CheckHistory, plan: Plan) -> list[Failure]:
     known = red_on_both(check, plan)
     return [each for each in failures_in(check.runs[Tree.CHANGE]) if each not in known]
 
 
-def hiding_the_change(check: Observed, plan: Plan) -> list[Failure]:
+def hiding_the_change(check: CheckHistory, plan: Plan) -> list[Failure]:
     """Files and packages that the change edits, and that load on neither side."""
     changed = {place for path in plan.kinds for place in places_of(path)}
     known = red_on_both(check, plan)
     return [each for each in known if isinstance(each, LoadFailure) and each.place in changed]
 
 
-def fails_in_a_new_way(check: Observed, new: Failure, old: Failure) -> bool:
+def fails_in_a_new_way(check: CheckHistory, new: Failure, old: Failure) -> bool:
     """Whether the change alters a failure that is the same in every run on the base."""
     on_base = [old, *(check.results(old, Tree.BASE) if isinstance(old, NamedResult) else ())]
     ways = {_way(each) for each in on_base}
@@ -64,7 +65,7 @@ def _way(failure: Failure) -> str:
     return _FILE_AND_LINE.sub("", without_incidentals(failure.message))
 
 
-def to_confirm_on_base(check: Observed, plan: Plan) -> list[NamedResult]:
+def to_confirm_on_base(check: CheckHistory, plan: Plan) -> list[NamedResult]:
     """Failing tests that failed on the base too, or that it may have stopped short of."""
     base = check.runs[Tree.BASE]
     return [
@@ -79,7 +80,7 @@ def to_confirm_on_base(check: Observed, plan: Plan) -> list[NamedResult]:
     ]
 
 
-def may_be_flaky(check: Observed, plan: Plan) -> list[NamedResult]:
+def may_be_flaky(check: CheckHistory, plan: Plan) -> list[NamedResult]:
     """The new failures, if all are of old tests that are unedited and not yet seen to pass."""
     failures, flaky = new_failures(check, plan), check.flaky(Tree.CHANGE)
     old = {test.name for run in check.on(Tree.BASE) for test in run.results.tests}
@@ -92,7 +93,7 @@ def may_be_flaky(check: Observed, plan: Plan) -> list[NamedResult]:
     return [t for t in suspects if t.name not in flaky] if len(suspects) == len(failures) else []
 
 
-def objection_to(check: Observed, plan: Plan) -> Objection | None:
+def objection_to(check: CheckHistory, plan: Plan) -> Objection | None:
     run, base = check.runs[Tree.CHANGE], check.runs[Tree.BASE]
     if lacks_a_build(check):
         text = (
@@ -133,7 +134,7 @@ def objection_to(check: Observed, plan: Plan) -> Objection | None:
     return escalation("checks", f"{text} Nothing is new in the end of its output.", run.output)
 
 
-def lacks_a_build(check: Observed) -> bool:
+def lacks_a_build(check: CheckHistory) -> bool:
     """Then its result says nothing of the change, be it green or red."""
     return bool(check.runs[Tree.CHANGE].stale_binaries) and not is_lint(check)
 

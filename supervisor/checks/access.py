@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from gates import needs
-from gates.evidence import CheckRun, Need
+from gates.runs import CheckRun, Need
 from supervisor.jails.commands import CommandResult
 from supervisor.jails.environment import Network
 from supervisor.jails.networks import Networks

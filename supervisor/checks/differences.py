@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Collection
 
-from gates.evidence import CheckRun
+from gates.runs import CheckRun
 from gates.wording import listing
 from supervisor.jails.commands import Commands
 from supervisor.settings import KEY_NAMES

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from gates import needs
-from gates.evidence import Need
+from gates.runs import Need
 from supervisor.jails.commands import CommandResult
 from supervisor.jails.environment import INSTALLING, Network
 from supervisor.jails.machine import Machine

@@ -3,8 +3,8 @@
 import contextlib
 from dataclasses import dataclass, replace
 
-from gates.evidence import CheckRun, how_it_failed
 from gates.results import Results
+from gates.runs import CheckRun, how_it_failed
 from supervisor.checks.capture import capture_dependencies, only_installs, wheel_download_command
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from gates import needs
-from gates.evidence import CheckRun
 from gates.results import Results
+from gates.runs import CheckRun
 from gates.wording import printable
 from supervisor.checks.missing_access import missing_access
 from supervisor.errors import RunError

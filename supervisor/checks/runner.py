@@ -1,11 +1,11 @@
 """Does what the scheduler orders: makes copies, and runs one check on one of them."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from gates.evidence import CheckRun
 from gates.results import Results
+from gates.runs import CheckRun
 from supervisor.checks.access import Access
 from supervisor.checks.build_reuse import BuildReuse
 from supervisor.checks.cache.entry import Install
@@ -14,17 +14,18 @@ from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.preparation import Preparation
 from supervisor.checks.reading import read_run, require_its_command, with_rewritten_files
 from supervisor.checks.rebuild import Rebuild
-from supervisor.checks.request import CheckRequest
+from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.setup_steps import SetupSteps
 from supervisor.checks.stale_binaries import with_stale_binaries
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
+from supervisor.jails.networks import Networks
 from supervisor.results.collector import Collector
 from supervisor.scratch import Scratch
 from supervisor.trees.folders import CopyFolder
 from supervisor.trees.fresh import FreshCopy
 from supervisor.trees.layer import Layer
-from supervisor.trees.store import Revision, Store
+from supervisor.trees.store import Store
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,12 @@ class CheckRunner:
     """The scheduler's `Runner`, with real copies and jails."""
 
     commands: Commands
+    networks: Networks
     collector: Collector
     store: Store
     scratch: Scratch
-    base: Revision
+    base: CheckTarget
+    checks: Sequence[str]
     first_layer: Callable[[], Awaitable[Layer]]
     preparation: Preparation
     cache: RunCache
@@ -50,11 +53,11 @@ class CheckRunner:
 
     async def prepare(self, copy: FreshCopy) -> tuple[Dependencies, dict[CheckRequest, CheckRun]]:
         if self.cache.dependencies:
-            kept = self.cache.kept_results(self.preparation.settings.checks)
-            base = self.preparation.base
-            return self.cache.dependencies, {CheckRequest(base, run.command): run for run in kept}
+            kept = self.cache.kept_results(self.checks)
+            baseline = {CheckRequest(self.base, run.command): run for run in kept}
+            return self.cache.dependencies, baseline
         dependencies, baseline = await self.preparation.run(copy)
-        install = Install(dependencies, self.commands.machine.networks.not_needed)
+        install = Install(dependencies, self.networks.not_needed)
         self.cache.note_install(install, baseline.values())
         return dependencies, baseline
 
@@ -87,10 +90,13 @@ class CheckRunner:
         if not request.is_the_whole_check:
             return run
         run = with_stale_binaries(await with_rewritten_files(run, copy), copy, request.target)
-        return require_its_command(run) if request.tree == self.base.tree else run
+        return require_its_command(run) if self._is_on_base(request) else run
+
+    def _is_on_base(self, request: CheckRequest) -> bool:
+        return request.tree == self.base.revision.tree
 
     def _access(self, request: CheckRequest) -> Access:
-        return Access(self.commands.machine.networks, request.target.edits_dependencies)
+        return Access(self.networks, request.target.edits_dependencies)
 
     async def _attempt(
         self,
@@ -101,7 +107,7 @@ class CheckRunner:
         network: Network,
     ) -> tuple[CheckRun, CommandResult]:
         target, command = request.target, request.command
-        rebuild = Rebuild() if request.tree == self.base.tree else dependencies.rebuild
+        rebuild = Rebuild() if self._is_on_base(request) else dependencies.rebuild
         setup = rebuild.steps_before(command, target)
         await copy.remove_from_layer(rebuild.parts_to_remove(target))
         await copy.use(target.revision)

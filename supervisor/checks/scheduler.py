@@ -24,7 +24,7 @@ from typing import Generic, Protocol, TypeVar
 import trio
 
 import sandbox
-from gates.evidence import CheckRun
+from gates.runs import CheckRun
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.request import CheckRequest
 from supervisor.later import Later
@@ -94,7 +94,7 @@ class PendingCheck:
             elapsed += _TICK_SECONDS
 
 
-async def results(checks: Iterable[PendingCheck]) -> list[CheckRun]:
+async def results_of(checks: Iterable[PendingCheck]) -> list[CheckRun]:
     return [await check.result() for check in checks]
 
 

@@ -3,8 +3,8 @@
 import os
 from dataclasses import replace
 
-from gates.evidence import CheckRun
 from gates.globs import matches
+from gates.runs import CheckRun
 from supervisor.checks.request import CheckTarget
 from supervisor.trees.copy import Copy
 

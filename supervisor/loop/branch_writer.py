@@ -10,8 +10,8 @@ import trio
 
 from gates import guards
 from gates.change import Edits, split
-from gates.evidence import Reason
 from gates.policy import Policy
+from gates.reasons import Reason
 from gates.wording import code, listing
 from supervisor.errors import RunError
 from supervisor.loop.journal import Journal

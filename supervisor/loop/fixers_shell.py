@@ -6,10 +6,10 @@ import trio
 
 from agents.messages import ShellCall
 from gates import standing
-from gates.evidence import CheckRun, how_it_failed
 from gates.proof.assessment import Demand
 from gates.proof.observations import failures_in, name_of
 from gates.proof.red_checks import described
+from gates.runs import CheckRun, how_it_failed
 from supervisor.loop.branch_writer import BranchWriter
 from supervisor.loop.gate import Gate
 from supervisor.loop.journal import Journal

@@ -7,9 +7,10 @@ from gates import decision, guards, shortlist, standing
 from gates.change import Change
 from gates.decision import Decision, Evidence
 from gates.dependencies import changed_packages
-from gates.evidence import CheckRun, Reason
 from gates.proof import assessment
 from gates.proof.assessment import Assessment, Demand
+from gates.reasons import Reason
+from gates.runs import CheckRun
 from gates.wording import code, printable
 from supervisor.errors import JudgeDownError, ReviewError
 from supervisor.jails.environment import Network

@@ -10,9 +10,10 @@ from pathlib import Path
 import trio
 
 from gates.decision import Evidence
-from gates.evidence import CheckRun, Reason
 from gates.intake import is_high_risk
 from gates.questions import Answer
+from gates.reasons import Reason
+from gates.runs import CheckRun
 from gates.secrets import Masker
 from gates.wording import code
 from sandbox import JailError

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from gates.evidence import CheckRun
 from gates.needs import is_worth_allowing
+from gates.runs import CheckRun
 from gates.wording import code, listing
 from supervisor.checks.differences import shown_by_the_output
 

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gates.evidence import CheckRun, Reason, how_it_failed
+from gates.reasons import Reason
+from gates.runs import CheckRun, how_it_failed
 from gates.wording import code
 from supervisor.checks.differences import differences
 from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
-from supervisor.checks.scheduler import results
+from supervisor.checks.scheduler import results_of
 from supervisor.loop.folders import make_run_folders
 from supervisor.loop.job import Job, Progress
 from supervisor.loop.journal import Journal
@@ -34,7 +35,7 @@ async def _preflight(job: Job, scratch: Scratch, journal: Journal) -> None:
         if not job.settings.setup:  # Then the baseline had the network.
             target = CheckTarget(session.base, "the base, offline")
             requests = [CheckRequest(target, run.command, Purpose.REPEAT) for run in runs]
-            runs = await results([session.scheduler.submit(request) for request in requests])
+            runs = await results_of([session.scheduler.submit(request) for request in requests])
             journal.record_baseline(runs)
         layer = (await session.scheduler.final_dependencies()).layer
         reasons = [

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from agents.messages import Picture, ReviewTask
 from gates import guards, questions
 from gates.change import Change
-from gates.evidence import Finding, Reason, Review
+from gates.findings import Finding, Review
 from gates.intake import missing_info
 from gates.questions import Answer, Question
+from gates.reasons import Reason
 from supervisor.errors import JudgeDownError
 from supervisor.issue import Issue
 from supervisor.loop.folders import RunFolders

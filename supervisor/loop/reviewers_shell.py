@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agents.messages import SHELL_SECONDS, ShellCall
-from gates.evidence import CheckRun, Finding
+from gates.findings import Finding
 from gates.proof.trees import Tree
+from gates.runs import CheckRun
 from gates.wording import code
 from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
 from supervisor.loop.journal import Journal

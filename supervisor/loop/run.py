@@ -78,7 +78,7 @@ async def _run(job: Job, scratch: Scratch, journal: Journal) -> None:
         gate = Gate(settings, session, folders, reviewers, journal)
         news = BaseNews(session)
         task = await fixer_task(job, session, intake, await repository_map.get(), news)
-        network = session.commands.machine.networks.for_the_fixer
+        network = session.machine.networks.for_the_fixer
         runner = ShellRunner(session.commands, network, scratch, journal.masker)
         shell = FixersShell(runner, session, gate, writer, workspace, demand_of(intake), journal)
         session.background.start_soon(shell.take_dependencies)

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import trio
 
-from gates.evidence import CheckRun
 from gates.proof.trees import Tree
+from gates.runs import CheckRun
 from gates.wording import code
 from supervisor.checks.build_reuse import BuildReuse
 from supervisor.checks.cache.run_cache import RunCache
 from supervisor.checks.preparation import Preparation
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.runner import CheckRunner
-from supervisor.checks.scheduler import Scheduler, results
+from supervisor.checks.scheduler import Scheduler, results_of
 from supervisor.jails.allowed_hosts import AllowedHosts
 from supervisor.jails.commands import Commands
 from supervisor.jails.etc import build_etc
-from supervisor.jails.machine import survey
+from supervisor.jails.machine import Machine, survey
 from supervisor.jails.places import HOME
 from supervisor.later import Later, in_background
 from supervisor.loop import notes
@@ -50,6 +50,7 @@ class Session:
     head: Revision
     rules: RepositoryRules
     commands: Commands
+    machine: Machine
     logs: Path  # The folder of the commands' logs.
     scheduler: Scheduler[FreshCopy]
     baseline: Later[list[CheckRun]]  # The checks on the base.
@@ -59,7 +60,7 @@ class Session:
     async def open_workspace(self, folder: CopyFolder) -> Workspace:
         """Fill the fixer's folder with the head."""
         copy = await self.cache.make_copy(folder, None)
-        return await Workspace.on(copy, self.head, self.commands.machine.granted_paths)
+        return await Workspace.on(copy, self.head, self.machine.granted_paths)
 
 
 @contextlib.asynccontextmanager
@@ -99,7 +100,9 @@ async def open_session(
     async def run_baseline() -> list[CheckRun]:
         if not settings.setup:
             await scheduler.final_dependencies()  # Preparing them gives these results.
-        runs = await results([scheduler.submit(CheckRequest(on_base, c)) for c in settings.checks])
+        runs = await results_of(
+            [scheduler.submit(CheckRequest(on_base, c)) for c in settings.checks]
+        )
         journal.record_baseline(runs)
         cache.note_baseline(runs)
         left_as_it_is = (await scheduler.final_dependencies()).rebuild.left_as_it_is
@@ -108,10 +111,18 @@ async def open_session(
         return runs
 
     async with trio.open_nursery() as background:
-        preparation = Preparation(settings, commands, collector, store, scratch, on_base)
-        builds = BuildReuse(scratch)
         runner = CheckRunner(
-            commands, collector, store, scratch, base, copy_installed, preparation, cache, builds
+            commands=commands,
+            networks=machine.networks,
+            collector=collector,
+            store=store,
+            scratch=scratch,
+            base=on_base,
+            checks=settings.checks,
+            first_layer=copy_installed,
+            preparation=Preparation(settings, commands, collector, store, scratch, on_base),
+            cache=cache,
+            builds=BuildReuse(scratch),
         )
         scheduler = Scheduler(runner, _checks_at_once(settings), starts_early=not settings.setup)
         background.start_soon(scheduler.serve)
@@ -119,7 +130,17 @@ async def open_session(
         baseline = in_background(background, run_baseline)
         await trio.lowlevel.checkpoint()  # So that the baseline is queued first.
         yield Session(
-            store, base, head, rules, commands, logs, scheduler, baseline, background, cache
+            store,
+            base,
+            head,
+            rules,
+            commands,
+            machine,
+            logs,
+            scheduler,
+            baseline,
+            background,
+            cache,
         )
         background.cancel_scope.cancel()
 

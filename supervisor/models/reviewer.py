@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from agents.messages import Review, ReviewOutput, ReviewTask
-from gates.evidence import Finding
+from gates.findings import Finding
 from supervisor.errors import ReviewError
 from supervisor.models.worker import Shell, Worker
 from supervisor.settings import Settings

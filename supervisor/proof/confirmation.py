@@ -10,7 +10,7 @@ import trio
 from gates.languages.syntax import Mutant
 from gates.proof import assessment, proving_tests
 from gates.proof.mutation import read_mutants, second_tries
-from gates.proof.observations import MutantRun, Observed, Proof
+from gates.proof.observations import CheckHistory, MutantRun, Proof
 from gates.proof.proving_tests import ProvingTest
 from gates.proof.trees import Tree
 from gates.results import NamedResult
@@ -32,7 +32,7 @@ MOST_TESTS_CHOSEN = 500
 class _Series:
     """The repeats of one check on one tree."""
 
-    check: Observed
+    check: CheckHistory
     tree: Tree
     only: Sequence[NamedResult]  # If there are none, the whole check is repeated.
     most: int  # With the first run.
@@ -90,7 +90,7 @@ class Confirmation:
         checks = [c for c in proof.checks if c.command in {test.command for test in repeated}]
         catchers = {check.command: self._tests_for_mutants(check) for check in checks}
 
-        async def run(mutant: Mutant, target: CheckTarget, check: Observed) -> None:
+        async def run(mutant: Mutant, target: CheckTarget, check: CheckHistory) -> None:
             tests = catchers[check.command]
             only = () if check.command in self._needs_whole_runs else tests
             pending.append(each := self._runs.start_on(target, check, only))
@@ -127,7 +127,7 @@ class Confirmation:
         yield
         self._proof.added_seconds += trio.current_time() - began
 
-    async def _begin_repeats(self, check: Observed) -> None:
+    async def _begin_repeats(self, check: CheckHistory) -> None:
         plan = self._proof.plan
         if unreached := proving_tests.not_reached_on_old_code(check, plan):
             await self._runs.repeat(check, plan.old_code, unreached[:MOST_TESTS_CHOSEN])
@@ -152,7 +152,7 @@ class Confirmation:
             for series in both:
                 nursery.start_soon(self._repeat_until, series, 2)
 
-    async def _try_alone(self, check: Observed) -> None:
+    async def _try_alone(self, check: CheckHistory) -> None:
         """Tests that pass only after other tests are not flaky. They get whole runs instead."""
         chosen = self._tests_to_repeat(check)
         for _ in range(2):
@@ -178,17 +178,17 @@ class Confirmation:
         repeated = {(test.command, test.name) for test in assessment.repeated_tests(self._proof)}
         return repeated, [_flaky_in(check) for check in self._proof.checks]
 
-    def _tests_to_repeat(self, check: Observed) -> list[NamedResult]:
+    def _tests_to_repeat(self, check: CheckHistory) -> list[NamedResult]:
         plan = self._proof.plan
         tests = (*proving_tests.candidates(check, plan), *proving_tests.changed_by(check, plan))
         return list(dict.fromkeys(tests))[:MOST_TESTS_CHOSEN]
 
-    def _tests_for_mutants(self, check: Observed) -> tuple[NamedResult, ...]:
+    def _tests_for_mutants(self, check: CheckHistory) -> tuple[NamedResult, ...]:
         if not proving_tests.candidates(check, self._proof.plan):
             return ()  # Its exit code alone says whether it catches one.
         flaky = _flaky_in(check)
         return tuple(test for test in self._tests_to_repeat(check) if test.name not in flaky)
 
 
-def _flaky_in(check: Observed) -> set[str]:
+def _flaky_in(check: CheckHistory) -> set[str]:
     return {name for tree in check.runs for name in check.flaky(tree)}

@@ -1,13 +1,14 @@
 """Plans the proof of a change, and puts the trees that it calls for into the store."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gates.change import Change, edits_of
-from gates.evidence import Reason
 from gates.policy import Policy
 from gates.proof.kinds import classify
 from gates.proof.plan import Plan, make_plan, within_reading_limit
 from gates.proof.trees import Tree, TreeEdits
+from gates.reasons import Reason
 from supervisor.checks.request import CheckTarget
 from supervisor.proof.name_search import find_unlisted_tests
 from supervisor.threads import in_thread
@@ -22,7 +23,7 @@ class PlannedChange:
     readable: Change  # The same, as far as it is parsed.
     unread: list[Reason]  # Why it is not, if it is too large for that.
     plan: Plan
-    targets: dict[Tree, CheckTarget]
+    targets: Mapping[Tree, CheckTarget]
 
 
 @dataclass(frozen=True)

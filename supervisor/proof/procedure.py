@@ -5,12 +5,12 @@ from dataclasses import replace
 import trio
 
 from gates import blind_spots
-from gates.evidence import Reason
 from gates.languages.syntax import Mutant
 from gates.proof import assessment, mutation, proving_tests
 from gates.proof.assessment import Demand
-from gates.proof.observations import Observed, Proof
+from gates.proof.observations import CheckHistory, Proof
 from gates.proof.trees import Tree
+from gates.reasons import Reason
 from supervisor.checks.request import CheckTarget
 from supervisor.proof.confirmation import MOST_TESTS_CHOSEN, Confirmation
 from supervisor.proof.planning import PlannedChange, Planner
@@ -60,9 +60,8 @@ class Procedure:
     async def finish(self) -> None:
         if assessment.goes_on(self.proof):
             await self._confirmation.repeat_the_rest()
-            await (
-                self._see_if_the_change_is_run()
-            )  # Anew, if a repeat has shown a test to be flaky.
+            # Anew, if a repeat has shown a test to be flaky.
+            await self._see_if_the_change_is_run()
 
     async def _run_old_tests(self) -> None:
         plan, checks = self.proof.plan, self.proof.green_checks
@@ -75,7 +74,7 @@ class Procedure:
         """The likely tests first. A whole check runs there only if none of those fails."""
         plan, trees = self.proof.plan, [Tree.NEW_TESTS_ON_BASE]
 
-        async def run(check: Observed) -> None:
+        async def run(check: CheckHistory) -> None:
             if 0 < len(likely := proving_tests.likely_to_prove(check, plan)) <= MOST_TESTS_CHOSEN:
                 self._runs.start_repeat_ahead(check, Tree.CHANGE, likely)
                 await self._runs.run([check], trees, likely)
@@ -97,14 +96,14 @@ class Procedure:
             await self._confirmation.try_mutants(mutants, repeated, self._mutate)
         if assessment.needs_emptied_sources(proof, self._demand):
             target = await self._compose(proof.plan.trees[emptied], emptied.label)
-            self._planned.targets[emptied] = target
+            self._runs.add_tree(emptied, target)
             await self._runs.run(proof.green_checks, [emptied])
 
     async def _mutate(self, mutant: Mutant) -> CheckTarget:
         label = f"the change, with {mutant.path}:{mutant.line} broken ({mutant.how})"
         return await self._compose(mutation.edits_for(mutant, self._planned.readable), label)
 
-    def _keep_rewrites_that_matter(self, check: Observed) -> None:
+    def _keep_rewrites_that_matter(self, check: CheckHistory) -> None:
         """A check may rewrite a lock file or a page of docs, but not what it tests."""
         run = check.runs[Tree.CHANGE]
         if run.rewrote:

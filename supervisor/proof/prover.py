@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gates.evidence import CheckRun
 from gates.proof.assessment import Demand
-from gates.proof.observations import Observed, Proof
+from gates.proof.observations import CheckHistory, Proof
 from gates.proof.trees import Tree
+from gates.runs import CheckRun
 from supervisor.checks.request import CheckRequest
-from supervisor.checks.scheduler import Scheduler, results
+from supervisor.checks.scheduler import Scheduler, results_of
 from supervisor.later import Later
 from supervisor.proof.planning import PlannedChange, Planner
 from supervisor.proof.procedure import Procedure
@@ -50,7 +50,7 @@ class Prover:
         for tree, each in targets.items():
             for command in ahead.get(tree, self._checks):
                 self._scheduler.submit(CheckRequest(each, command), ahead=True)
-        runs = await results(needed)
+        runs = await results_of(needed)
         if not all(run.green for run in runs):
             self._scheduler.cancel_all_but([self._planner.base.tree, revision.tree])
         return runs
@@ -75,7 +75,9 @@ class Prover:
         on_change = await self.check(revision, self._checks)
         planned = await self.plan(revision)
         pairs = zip(await self._baseline.get(), on_change, strict=True)
-        checks = [Observed(new.command, {Tree.BASE: old, Tree.CHANGE: new}) for old, new in pairs]
+        checks = [
+            CheckHistory(new.command, {Tree.BASE: old, Tree.CHANGE: new}) for old, new in pairs
+        ]
         proof, runs = Proof(planned.plan, checks), ProofRuns(self._scheduler, planned.targets)
         procedure = Procedure(proof, planned, demand, runs, self._planner)
         await procedure.begin()

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gates.evidence import CheckRun
-from gates.proof.observations import Observed
+from gates.proof.observations import CheckHistory
 from gates.proof.trees import Tree
 from gates.results import NamedResult, Selection
+from gates.runs import CheckRun
 from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
 from supervisor.checks.scheduler import PendingCheck, Scheduler
 
@@ -22,12 +22,19 @@ class ProofRuns:
 
     def __init__(self, scheduler: Scheduler[Any], targets: Mapping[Tree, CheckTarget]) -> None:
         self._scheduler = scheduler
-        self._targets = targets
+        self._targets = dict(targets)
         # Numbered by what is asked, so that the same repeats of the same tree are run only once.
         self._repeats = Counter[object]()
 
+    def add_tree(self, tree: Tree, target: CheckTarget) -> None:
+        """For one that is put into the store only when it is needed."""
+        self._targets[tree] = target
+
     async def run(
-        self, checks: Sequence[Observed], trees: Sequence[Tree], only: Sequence[NamedResult] = ()
+        self,
+        checks: Sequence[CheckHistory],
+        trees: Sequence[Tree],
+        only: Sequence[NamedResult] = (),
     ) -> None:
         """Each check on each tree, all at once: the tests in `only`, or else all of them."""
         pending = []
@@ -42,7 +49,7 @@ class ProofRuns:
             check.runs[tree] = await each.result()
 
     async def repeat(
-        self, check: Observed, tree: Tree, only: Sequence[NamedResult] = ()
+        self, check: CheckHistory, tree: Tree, only: Sequence[NamedResult] = ()
     ) -> CheckRun:
         """One more run on `tree`: of the tests in `only`, or else of the whole check."""
         request = self._request(check, tree, only)
@@ -53,20 +60,20 @@ class ProofRuns:
         return run
 
     def start_repeat_ahead(
-        self, check: Observed, tree: Tree, only: Sequence[NamedResult], later_by: int = 0
+        self, check: CheckHistory, tree: Tree, only: Sequence[NamedResult], later_by: int = 0
     ) -> None:
         """The run that `repeat` will ask for next, or `later_by` calls after that."""
         repeat = self._next_repeat(self._request(check, tree, only), later_by)
         self._submit(repeat, check, ahead=True)
 
-    async def renew_baseline(self, check: Observed) -> None:
+    async def renew_baseline(self, check: CheckHistory) -> None:
         """Replace a baseline that was kept from an earlier run, before an objection rests on it."""
         if check.runs[Tree.BASE].kept:
             request = replace(self._request(check, Tree.BASE), purpose=Purpose.RENEWAL)
             check.runs[Tree.BASE] = await self._submit(request, check).result()
 
     def start_on(
-        self, target: CheckTarget, check: Observed, only: Sequence[NamedResult]
+        self, target: CheckTarget, check: CheckHistory, only: Sequence[NamedResult]
     ) -> PendingCheck:
         """On a mutant. It may start from what the change's own runs have built."""
         on_change = self._request(check, Tree.CHANGE, only)
@@ -79,7 +86,7 @@ class ProofRuns:
         self._scheduler.cancel(checks)
 
     def _request(
-        self, check: Observed, tree: Tree, only: Sequence[NamedResult] = ()
+        self, check: CheckHistory, tree: Tree, only: Sequence[NamedResult] = ()
     ) -> CheckRequest:
         # In one order, so that the same tests make the same request.
         selection = Selection(tuple(sorted(only, key=lambda test: test.name)), check.left_red)
@@ -88,13 +95,15 @@ class ProofRuns:
     def _next_repeat(self, first: CheckRequest, later_by: int = 0) -> CheckRequest:
         return replace(first, purpose=Purpose.REPEAT, number=self._repeats[first.key] + later_by)
 
-    def _submit(self, request: CheckRequest, check: Observed, ahead: bool = False) -> PendingCheck:
+    def _submit(
+        self, request: CheckRequest, check: CheckHistory, ahead: bool = False
+    ) -> PendingCheck:
         pending = self._scheduler.submit(request, ahead=ahead)
         pending.stop_after(hang_seconds(check))
         return pending
 
 
-def hang_seconds(check: Observed) -> float:
+def hang_seconds(check: CheckHistory) -> float:
     """How long a run gets before it counts as hanging. A new test may just be slow."""
     runs = (check.runs[Tree.BASE], check.runs[Tree.CHANGE])
     return 10 + 3 * max((run.seconds for run in runs if not run.limit), default=0)

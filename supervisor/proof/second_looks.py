@@ -1,7 +1,7 @@
 """Further runs that find out whose fault a failure is, before the verdict rests on it."""
 
 from gates.proof import old_tests, red_checks
-from gates.proof.observations import Observed
+from gates.proof.observations import CheckHistory
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
 from supervisor.proof.runs import ProofRuns
@@ -12,7 +12,7 @@ _TRIES_FOR_FLAKINESS = 3
 _QUICK_SECONDS = 5  # A slower test gets one try.
 
 
-async def look_into_red_check(check: Observed, plan: Plan, runs: ProofRuns) -> None:
+async def look_into_red_check(check: CheckHistory, plan: Plan, runs: ProofRuns) -> None:
     """Leave out what is red on the base too, to see the rest. Then see if a failure repeats."""
     if not check.runs[Tree.CHANGE].green:
         await runs.renew_baseline(check)
@@ -37,7 +37,7 @@ async def look_into_red_check(check: Observed, plan: Plan, runs: ProofRuns) -> N
     await _look_for_flakiness(check, plan, runs)
 
 
-async def _look_for_flakiness(check: Observed, plan: Plan, runs: ProofRuns) -> None:
+async def _look_for_flakiness(check: CheckHistory, plan: Plan, runs: ProofRuns) -> None:
     async def try_again(*, alone: bool) -> None:
         for _ in range(_TRIES_FOR_FLAKINESS):
             if not (suspects := red_checks.may_be_flaky(check, plan)):
@@ -54,7 +54,7 @@ async def _look_for_flakiness(check: Observed, plan: Plan, runs: ProofRuns) -> N
         await try_again(alone=False)
 
 
-async def look_into_old_tests(check: Observed, plan: Plan, runs: ProofRuns) -> None:
+async def look_into_old_tests(check: CheckHistory, plan: Plan, runs: ProofRuns) -> None:
     """An old test may be flaky, or have a name that differs from run to run."""
     is_doubted = any(test.fate != "edited" for test in old_tests.changed_tests(check, plan))
     if is_doubted or check.runs[Tree.CHANGE].rewrote:

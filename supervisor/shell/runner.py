@@ -10,7 +10,7 @@ import trio
 
 import sandbox
 from agents.messages import SHELL_CHARACTERS, SHELL_SECONDS, ShellCall
-from gates.evidence import CheckRun
+from gates.runs import CheckRun
 from gates.secrets import Masker
 from gates.wording import listing
 from sandbox import Mount

@@ -7,14 +7,16 @@ from hypothesis import strategies as st
 
 from gates import decision, feedback
 from gates.decision import Evidence
-from gates.evidence import CheckRun, Finding, Need, Reason, Review
+from gates.findings import Finding, Review
 from gates.intake import is_high_risk, missing_info
 from gates.policy import Policy
 from gates.proof.kinds import classify
-from gates.proof.observations import Observed, Proof
+from gates.proof.observations import CheckHistory, Proof
 from gates.proof.plan import make_plan
 from gates.proof.trees import Tree
 from gates.questions import INTAKE, PRE_CHECK, Answer, checked_answer
+from gates.reasons import Reason
+from gates.runs import CheckRun, Need
 from tests.gates.changes import file
 
 GREEN = CheckRun("test", "tree", 0, 1.0, "ok")
@@ -36,7 +38,7 @@ def plan(*paths):
 def good():
     """By exit codes. tests/supervisor/proof has the rules for tests by name."""
     runs = dict.fromkeys(Tree, GREEN) | {Tree.NEW_TESTS_ON_BASE: RED, Tree.SOURCES_EMPTIED: RED}
-    observed = Observed("test", runs, {Tree.NEW_TESTS_ON_BASE: [RED], Tree.CHANGE: [GREEN]})
+    observed = CheckHistory("test", runs, {Tree.NEW_TESTS_ON_BASE: [RED], Tree.CHANGE: [GREEN]})
     return Evidence(
         judged=True,
         intake=answer("clarity", clear=1)

@@ -6,7 +6,7 @@ import pytest
 
 from gates.decision import decide
 from gates.endings import Ending
-from gates.evidence import Finding, Review
+from gates.findings import Finding, Review
 from gates.policy import Policy
 from gates.proof.trees import Tree
 from tests.gates.test_decision import GREEN, LACKING, RED, answer, good

@@ -7,8 +7,8 @@ from dataclasses import replace
 from gates.languages import statement_edits
 from gates.languages.go.signs import SIGNS
 from gates.languages.statement_edits import rewritten
-from gates.languages.syntax_rules import Definition, Mutation, Syntax
-from gates.languages.syntax_tree import Node, Tree
+from gates.languages.syntax_rules import Definition, Syntax, WayToBreak
+from gates.languages.syntax_tree import Node, SyntaxTree
 
 _TEST_NAME = re.compile("(?!TestMain$)(Test|Example|Fuzz)(?![a-z])")
 _CASES = ("expression_case", "type_case", "communication_case", "default_case")
@@ -31,7 +31,7 @@ class Go(Syntax):
     )
     collection_makers = ("regexp.MustCompile", "errors.New")
 
-    def definitions(self, path: str, tree: Tree) -> Iterator[Definition]:
+    def definitions(self, path: str, tree: SyntaxTree) -> Iterator[Definition]:
         for function in tree.root.children if path.endswith("_test.go") else ():
             name = function.child("name")
             if name and function.kind in self.function_kinds and _TEST_NAME.match(name.text):
@@ -39,7 +39,7 @@ class Go(Syntax):
                 output = [comment.text.strip() for comment in _expected_output(function)]
                 yield replace(definition, tokens=(*definition.tokens, *output))
 
-    def meaningful_prose(self, tree: Tree) -> set[Node]:
+    def meaningful_prose(self, tree: SyntaxTree) -> set[Node]:
         if any(spec.text == '"C"' for spec in tree.root.find("import_spec")):
             return set(tree.root.find("comment"))
         return {comment for node in tree.root.children for comment in _expected_output(node)}
@@ -59,7 +59,7 @@ class Go(Syntax):
         is_constant = statement.kind == "const_spec" or self.runs_on_load(statement)
         return statement.child("value") if is_constant else None
 
-    def mutation(self, statement: Node) -> Mutation | None:
+    def mutation(self, statement: Node) -> WayToBreak | None:
         kind = statement.kind.removesuffix("_statement")
         if kind == "if" and (condition := statement.child("condition")):
             return rewritten(statement_edits.NEGATED, condition, "!($)")
@@ -87,7 +87,7 @@ class Go(Syntax):
             return None
         return _skipped(statement_edits.SKIPPED, statement)
 
-    def _changed_result(self, statement: Node) -> Mutation | None:
+    def _changed_result(self, statement: Node) -> WayToBreak | None:
         how, values = statement_edits.RETURN_CHANGED, statement.parts[0].parts
         function = statement.inside(*self.function_kinds)
         types = _result_types(function) if function else []
@@ -109,11 +109,11 @@ class Go(Syntax):
         return None
 
 
-def _skipped(how: str, statement: Node) -> Mutation:
+def _skipped(how: str, statement: Node) -> WayToBreak:
     return rewritten(how, statement, "if false { $ }")
 
 
-def _crash(statement: Node) -> Mutation:
+def _crash(statement: Node) -> WayToBreak:
     return rewritten(statement_edits.CRASHES, statement, _CRASH)
 
 

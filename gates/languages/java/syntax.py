@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from gates.languages import statement_edits
 from gates.languages.java.signs import SIGNS
 from gates.languages.statement_edits import rewritten
-from gates.languages.syntax_rules import Definition, Mutation, Syntax, enclosing_names
-from gates.languages.syntax_tree import Node, Tree
+from gates.languages.syntax_rules import Definition, Syntax, WayToBreak, enclosing_names
+from gates.languages.syntax_tree import Node, SyntaxTree
 
 _CLASSES = tuple(f"{kind}_declaration" for kind in ("class", "interface", "enum", "record"))
 _TEST_ANNOTATION = re.compile(r"(Test|TestFactory|TestTemplate|Theory|Property|Example)$")
@@ -44,7 +44,7 @@ class Java(Syntax):
     )
     collection_makers = ("Pattern.compile", "List.of", "Set.of", "Map.of", "Arrays.asList")
 
-    def definitions(self, path: str, tree: Tree) -> Iterator[Definition]:
+    def definitions(self, path: str, tree: SyntaxTree) -> Iterator[Definition]:
         for method in tree.root.find("method_declaration"):
             name = method.text_of("name")
             annotations = [
@@ -67,7 +67,7 @@ class Java(Syntax):
     def binds_names(self, statement: Node) -> bool:
         return statement.text_of("name") in ("SuppressWarnings", "Deprecated")
 
-    def mutation(self, statement: Node) -> Mutation | None:
+    def mutation(self, statement: Node) -> WayToBreak | None:
         kind, parts = statement.kind, statement.parts
         if statement.parent_kind in ("switch_rule", "labeled_statement"):
             return None
@@ -110,13 +110,13 @@ class Java(Syntax):
         return target == "identifier" or (target == "field_access" and in_constructor)
 
 
-def _changed(how: str, value: Node, type_: str) -> Mutation | None:
+def _changed(how: str, value: Node, type_: str) -> WayToBreak | None:
     if type_ in _OTHER_VALUE:
         return rewritten(how, value, _OTHER_VALUE[type_])
     return statement_edits.changed_by_shape(how, value)
 
 
-def _crash(statement: Node) -> Mutation:
+def _crash(statement: Node) -> WayToBreak:
     is_listed = statement.parent_kind in (
         "block",
         "constructor_body",

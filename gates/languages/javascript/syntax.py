@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator
 from gates.languages import inline_tests, statement_edits
 from gates.languages.javascript.signs import SIGNS
 from gates.languages.statement_edits import rewritten
-from gates.languages.syntax_rules import Definition, Host, Mutation, Syntax, in_double_quotes
-from gates.languages.syntax_tree import Edit, Node, Tree
+from gates.languages.syntax_rules import Definition, Host, Syntax, WayToBreak, in_double_quotes
+from gates.languages.syntax_tree import Node, SyntaxTree, TextEdit
 
 _TESTS = frozenset(("it", "test", "specify", "fit", "xit", "xtest", "xspecify"))
 _SUITES = frozenset(("describe", "suite", "context", "fdescribe", "xdescribe", "xcontext"))
@@ -42,7 +42,7 @@ class JavaScript(Syntax):
     )
     collection_makers = ("Object.freeze", "Set", "Map", "RegExp")
 
-    def definitions(self, path: str, tree: Tree) -> Iterator[Definition]:
+    def definitions(self, path: str, tree: SyntaxTree) -> Iterator[Definition]:
         titles: dict[Node, str] = {}
         for call in tree.root.find("call_expression"):
             words = _callee_words(call)
@@ -77,7 +77,7 @@ class JavaScript(Syntax):
                 pieces.append("" if part.kind == "binary_expression" else "${}")
         return "".join(pieces)
 
-    def hosts(self, tree: Tree) -> dict[Hashable, Host]:
+    def hosts(self, tree: SyntaxTree) -> dict[Hashable, Host]:
         blocks = [
             inline_tests.whole_lines(node, node)
             for node in tree.root.children
@@ -126,7 +126,7 @@ class JavaScript(Syntax):
             return True
         return bool(_LOADS_NAMES.search(statement.text))
 
-    def mutation(self, statement: Node) -> Mutation | None:
+    def mutation(self, statement: Node) -> WayToBreak | None:
         kind, parts = statement.kind, statement.parts
         if _is_arrow_result(statement):
             return self._changed(statement_edits.RETURN_CHANGED, statement)
@@ -151,18 +151,18 @@ class JavaScript(Syntax):
         is_listed = statement.parent_kind in ("program", "statement_block", "switch_case")
         return rewritten(statement_edits.SKIPPED, statement, ";" if is_listed else "{}")
 
-    def _changed(self, how: str, value: Node) -> Mutation | None:
+    def _changed(self, how: str, value: Node) -> WayToBreak | None:
         if value.kind in (*self.function_kinds, "class"):
             return None
         by_shape = statement_edits.changed_by_shape(how, value) if value.kind == "number" else None
         # `JSON.parse` gives the type `any`, so the files that import this one still build.
         return by_shape or rewritten(how, value, "JSON.parse(String(!($)))")
 
-    def mutant_preamble(self, path: str, tree: Tree) -> Iterator[Edit]:
+    def mutant_preamble(self, path: str, tree: SyntaxTree) -> Iterator[TextEdit]:
         start = int(tree.text.startswith("\ufeff"))
         if tree.text.startswith("#!", start):
             start = tree.line_span(1)[1]
-        yield Edit(start, start, f"/* eslint-disable */ // @ts-nocheck{tree.newline}")
+        yield TextEdit(start, start, f"/* eslint-disable */ // @ts-nocheck{tree.newline}")
 
 
 def _callee_words(call: Node) -> list[str]:

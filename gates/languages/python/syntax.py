@@ -11,12 +11,12 @@ from gates.languages.syntax_rules import (
     Definition,
     Host,
     InlineTest,
-    Mutation,
     Syntax,
+    WayToBreak,
     enclosing_names,
     in_double_quotes,
 )
-from gates.languages.syntax_tree import Node, Tree
+from gates.languages.syntax_tree import Node, SyntaxTree
 
 _SCOPES = ("class_definition", "function_definition")
 _DEFAULTS = ("default_parameter", "typed_default_parameter")
@@ -42,7 +42,7 @@ class Python(Syntax):
     )
     collection_makers = ("re.compile", "frozenset", "set", "tuple", "list", "dict", "timedelta")
 
-    def definitions(self, path: str, tree: Tree) -> Iterator[Definition]:
+    def definitions(self, path: str, tree: SyntaxTree) -> Iterator[Definition]:
         for scope in _scopes(tree):
             names = _names_of(scope)
             if scope.kind == "function_definition" and re.match("test|runTest$", names[-1]):
@@ -58,7 +58,7 @@ class Python(Syntax):
                     tuple(examples),
                 )
 
-    def hosts(self, tree: Tree) -> dict[Hashable, Host]:
+    def hosts(self, tree: SyntaxTree) -> dict[Hashable, Host]:
         return inline_tests.numbered((_names_of(scope), _host(scope)) for scope in _scopes(tree))
 
     def is_verbatim(self, node: Node) -> bool:
@@ -67,7 +67,7 @@ class Python(Syntax):
     def is_prose(self, node: Node) -> bool:
         return node.is_comment or _is_bare_string(node)
 
-    def meaningful_prose(self, tree: Tree) -> set[Node]:
+    def meaningful_prose(self, tree: SyntaxTree) -> set[Node]:
         prose = [node for node in tree.root.walk() if self.is_prose(node)]
         has_metadata = any(node.text.startswith("# /// ") for node in prose)
         reads_docstrings = "__doc__" in tree.text
@@ -106,7 +106,7 @@ class Python(Syntax):
             return True
         return bool(_LOADS_NAMES.search(statement.text.partition("=")[0]))
 
-    def mutation(self, statement: Node) -> Mutation | None:
+    def mutation(self, statement: Node) -> WayToBreak | None:
         kind, parts = statement.kind.removesuffix("_statement"), statement.parts
         if statement.parent_kind == "lambda" and statement.role == "body":
             return _changed(statement_edits.RETURN_CHANGED, statement)
@@ -138,7 +138,7 @@ class Python(Syntax):
         )
 
 
-def _changed(how: str, value: Node) -> Mutation:
+def _changed(how: str, value: Node) -> WayToBreak:
     """Nothing equals its own negation, or has the same truth."""
     is_number = value.kind in ("integer", "float")
     by_shape = statement_edits.changed_by_shape(how, value) if is_number else None
@@ -150,7 +150,7 @@ def _assignment(statement: Node) -> Node | None:
     return first if first and first.kind.endswith("assignment") else None
 
 
-def _scopes(tree: Tree) -> Iterator[Node]:
+def _scopes(tree: SyntaxTree) -> Iterator[Node]:
     """The module, and the classes and functions in it that a runner can reach."""
     nodes = tree.root.walk(lambda node: node.kind != "function_definition")
     return (node for node in nodes if node is tree.root or node.kind in _SCOPES)

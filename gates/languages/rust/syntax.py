@@ -7,8 +7,8 @@ from gates.languages import inline_tests, statement_edits
 from gates.languages.rust.items import Item, examples, is_doc, items, members
 from gates.languages.rust.signs import SIGNS
 from gates.languages.statement_edits import rewritten
-from gates.languages.syntax_rules import Definition, Host, InlineTest, Mutation, Syntax
-from gates.languages.syntax_tree import Edit, Node, Tree
+from gates.languages.syntax_rules import Definition, Host, InlineTest, Syntax, WayToBreak
+from gates.languages.syntax_tree import Node, SyntaxTree, TextEdit
 
 _CONSTANTS = ("const_item", "static_item")
 _LOOPS = ("for_expression", "while_expression", "loop_expression")
@@ -35,7 +35,7 @@ class Rust(Syntax):
     )
     collection_makers = ("Some", "Duration::from_secs", "Duration::from_millis")
 
-    def definitions(self, path: str, tree: Tree) -> Iterator[Definition]:
+    def definitions(self, path: str, tree: SyntaxTree) -> Iterator[Definition]:
         for item in items(tree.root, within_tests=True):
             if item.is_test:
                 names = [each.name for each in item.lineage]
@@ -49,7 +49,7 @@ class Rust(Syntax):
                     tuple(re.findall(r'"(?:[^"\\\n]|\\.)*"?|\w+|\S', example.content)),
                 )
 
-    def hosts(self, tree: Tree) -> dict[Hashable, Host]:
+    def hosts(self, tree: SyntaxTree) -> dict[Hashable, Host]:
         if Item(tree.root, (), None).is_for_tests:
             whole = InlineTest(0, len(tree.text), tree.text)
             return inline_tests.numbered([(("items", ()), Host((whole,), whole.end, whole.end))])
@@ -60,7 +60,7 @@ class Rust(Syntax):
             for pair in _hosts_of(item)
         )
 
-    def meaningful_prose(self, tree: Tree) -> set[Node]:
+    def meaningful_prose(self, tree: SyntaxTree) -> set[Node]:
         # Examples in a macro or a function's body are not among the hosts.
         hidden = tree.root.walk(lambda node: node.kind not in ("token_tree", "block"))
         return {
@@ -82,7 +82,7 @@ class Rust(Syntax):
     def constant_value(self, statement: Node) -> Node | None:
         return statement.child("value") if statement.kind in _CONSTANTS else None
 
-    def mutation(self, statement: Node) -> Mutation | None:
+    def mutation(self, statement: Node) -> WayToBreak | None:
         kind = statement.kind
         if self.runs_on_load(statement) or kind in ("match_expression", "loop_expression"):
             return None
@@ -109,7 +109,7 @@ class Rust(Syntax):
             return rewritten(statement_edits.SKIPPED, statement, "if false { $ }")
         return self._changed_result(statement) or _crash(statement)
 
-    def _broken_arm(self, arm: Node) -> Mutation | None:
+    def _broken_arm(self, arm: Node) -> WayToBreak | None:
         pattern, value = arm.child("pattern"), arm.child("value")
         if pattern is None or value is None or arm.parent is None:
             return None
@@ -124,7 +124,7 @@ class Rust(Syntax):
             statement_edits.CRASHES, value, f"{{ {_CRASH} }}"
         )
 
-    def _changed_result(self, value: Node) -> Mutation | None:
+    def _changed_result(self, value: Node) -> WayToBreak | None:
         """Changes the value of a `return`, of a block or of a match arm."""
         type_, node = "", value
         while node.parent and node.parent.kind in _PASSES_ON:
@@ -137,7 +137,7 @@ class Rust(Syntax):
         return _changed(statement_edits.RETURN_CHANGED, value, type_)
 
 
-def _changed(how: str, value: Node, type_: str) -> Mutation | None:
+def _changed(how: str, value: Node, type_: str) -> WayToBreak | None:
     wrapper = value.text_of("function") if value.kind == "call_expression" else ""
     if wrapper in ("Ok", "Some") and (inner := value.children[-1].parts):
         held = re.match(r"[\w:]*(?:Result|Option)<(\w+)[,>]", type_)
@@ -154,7 +154,7 @@ def _changed(how: str, value: Node, type_: str) -> Mutation | None:
     return rewritten(how, value, "!($)") if type_ == "bool" else None
 
 
-def _negated(condition: Node | None) -> Mutation | None:
+def _negated(condition: Node | None) -> WayToBreak | None:
     if condition is None:
         return None
     if condition.kind == "let_chain":
@@ -165,10 +165,10 @@ def _negated(condition: Node | None) -> Mutation | None:
     if pattern is None or value is None:
         return None
     text = f"let (true, {pattern.text}) = (false, {value.text})"
-    return Mutation("condition made false", (Edit(condition.start, condition.end, text),))
+    return WayToBreak("condition made false", (TextEdit(condition.start, condition.end, text),))
 
 
-def _crash(statement: Node) -> Mutation:
+def _crash(statement: Node) -> WayToBreak:
     return rewritten(statement_edits.CRASHES, statement, _CRASH)
 
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from gates.evidence import CheckRun
+from gates.runs import CheckRun
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.rebuild import Rebuild
 from supervisor.errors import RunError

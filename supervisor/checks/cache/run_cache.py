@@ -9,7 +9,7 @@ from pathlib import Path
 
 import trio
 
-from gates.evidence import CheckRun
+from gates.runs import CheckRun
 from supervisor.checks.cache import entry
 from supervisor.checks.cache.folder import Slot, allowance, cache_folder, disk_usage, evict
 from supervisor.checks.cache.key import key_of

@@ -10,10 +10,10 @@ import trio.testing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gates.evidence import CheckRun
+from gates.runs import CheckRun
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.request import CheckRequest, CheckTarget
-from supervisor.checks.scheduler import Scheduler, results
+from supervisor.checks.scheduler import Scheduler, results_of
 from supervisor.trees.layer import Layer
 from supervisor.trees.store import Revision
 
@@ -85,7 +85,7 @@ async def test_a_check_runs_once_for_each_tree_and_number(autojump_clock):
 async def test_needed_checks_go_first_and_otherwise_the_order_of_asking_holds(autojump_clock):
     async with serving(runner := Runner()) as scheduler:
         checks = [scheduler.submit(request(tree, 1), ahead=tree in "ac") for tree in "abcd"]
-        await results(checks)
+        await results_of(checks)
     assert runner.started == list("bdac")
 
 
@@ -103,7 +103,7 @@ async def test_a_run_that_has_become_needed_keeps_its_copy(autojump_clock):
     async with serving(runner := Runner()) as scheduler:
         scheduler.submit(request("a", 20), ahead=True)
         await trio.sleep(10)
-        await results([scheduler.submit(request(tree, 20)) for tree in "ab"])
+        await results_of([scheduler.submit(request(tree, 20)) for tree in "ab"])
     assert runner.started == ["a", "b"]
 
 
@@ -111,7 +111,7 @@ async def test_nothing_gives_way_while_a_copy_is_free(autojump_clock):
     async with serving(runner := Runner(), 2) as scheduler:
         ahead = scheduler.submit(request("ahead", 50), ahead=True)
         await trio.sleep(10)
-        await results([scheduler.submit(request("needed", 5)), ahead])
+        await results_of([scheduler.submit(request("needed", 5)), ahead])
     assert runner.started == ["ahead", "needed"]
 
 
@@ -123,7 +123,7 @@ async def test_cancelling_stops_what_is_unfinished_and_keeps_results(autojump_cl
         kept = scheduler.submit(request("kept", 1))
         await trio.sleep(10)
         scheduler.cancel_all_but(["kept"])
-        await results([kept, scheduler.submit(request("done", 1))])
+        await results_of([kept, scheduler.submit(request("done", 1))])
     assert runner.started == ["done", "running", "kept"]
 
 
@@ -140,14 +140,14 @@ async def test_a_time_limit_counts_from_the_start_even_if_it_is_set_later(autoju
         queued.stop_after(30)
         await trio.sleep(20)
         hanging.stop_after(25)
-        runs = await results([hanging, queued])
+        runs = await results_of([hanging, queued])
     assert [(run.limit, round(run.seconds)) for run in runs] == [("time", 25), ("time", 30)]
 
 
 @pytest.mark.parametrize(("seconds", "copies"), [(2, 1), (30, 2)])
 async def test_a_further_copy_is_made_only_when_it_pays(seconds, copies, autojump_clock):
     async with serving(runner := Runner(to_make=10), 2) as scheduler:
-        await results([scheduler.submit(request(tree, seconds)) for tree in "ab"])
+        await results_of([scheduler.submit(request(tree, seconds)) for tree in "ab"])
         await trio.sleep(100)
     assert len(runner.copies) == copies
 
@@ -192,7 +192,7 @@ def test_any_sequence_ends_with_results_from_the_final_dependencies(steps, copie
                     scheduler.cancel_all_but([tree])
                 else:
                     scheduler.submit(request(tree, 2), ahead=step == "ahead")
-            return await results([scheduler.submit(request(tree, 2)) for tree in "abcde"])
+            return await results_of([scheduler.submit(request(tree, 2)) for tree in "abcde"])
 
     runs = trio.run(play, clock=trio.testing.MockClock(autojump_threshold=0))
     assert [(run.tree, run.output) for run in runs] == [(tree, "/installed") for tree in "abcde"]

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from gates.evidence import Finding
+from gates.findings import Finding
 from supervisor.errors import ReviewError
 from supervisor.models import reviewer_model
 from supervisor.settings import Settings

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 import trio
 import trio.testing
 
-from gates.evidence import CheckRun
 from gates.policy import Policy
 from gates.proof.assessment import Demand, assess
 from gates.proof.trees import Tree
 from gates.results import NamedResult, Results
+from gates.runs import CheckRun
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.scheduler import Scheduler

@@ -5,11 +5,11 @@ from fractions import Fraction
 
 import pytest
 
-from gates.evidence import Need
 from gates.proof.assessment import Demand, assess
-from gates.proof.observations import Observed
+from gates.proof.observations import CheckHistory
 from gates.proof.trees import Tree
 from gates.results import LoadFailure, Results
+from gates.runs import Need
 from supervisor.proof.runs import hang_seconds
 from tests.gates.changes import written
 from tests.supervisor.proof.simulation import FIX, NEW_TEST, PROVING, Check, assessed, observe
@@ -425,4 +425,4 @@ def test_a_build_that_fails_with_the_sources_emptied_has_seen_them():
 def test_the_old_code_gets_longer_than_the_slowest_run_that_finished():
     (check,) = observe(suite(seconds=20)).checks
     hung = replace(check.runs[Tree.BASE], seconds=900, limit="time")
-    assert hang_seconds(Observed(check.command, check.runs | {Tree.BASE: hung})) == 70
+    assert hang_seconds(CheckHistory(check.command, check.runs | {Tree.BASE: hung})) == 70

@@ -3,7 +3,7 @@
 import pytest
 
 import sandbox
-from gates.evidence import CheckRun
+from gates.runs import CheckRun
 from supervisor.checks.capture import capture_dependencies
 from supervisor.checks.reading import with_rewritten_files
 from supervisor.errors import RunError

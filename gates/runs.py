@@ -1,4 +1,4 @@
-"""The pieces of evidence about a change: runs of checks, findings, and objections."""
+"""One run of a command on a tree, and how it ended."""
 
 import functools
 from dataclasses import dataclass, field
@@ -14,8 +14,6 @@ _LIMITS = {
     "processes": "met the limit on processes",
     "output": "met the limit on output",
 }
-_NOT_STARTED = (126, 127)  # The shell's exit codes for a program that it cannot run or find.
-_FINDING_OUTPUT_CHARACTERS = 1500
 
 
 @dataclass(frozen=True)
@@ -86,77 +84,3 @@ def how_it_failed(run: CheckRun) -> str:
     if run.exit_code == 0:
         return "has a failing test, though it ends with exit code 0"
     return f"failed with exit code {run.exit_code}"
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Something that the reviewer reported."""
-
-    file: str
-    line: int | None
-    severity: Literal["blocker", "major", "minor"]
-    title: str
-    detail: str
-    command: str = ""  # It is meant to fail for as long as the fault is there.
-    run: CheckRun | None = None  # The gate's own run of `command`, on the change.
-    is_regression: bool = False  # Whether `command` fails on the change and passes on the old code.
-
-    @property
-    def shows_nothing(self) -> bool:
-        """Whether it has a command, and that passed or could not run."""
-        if not self.command.strip():
-            return False
-        run = self.run
-        if run and run.limit:  # It may only be slow, unless it finishes on the old code.
-            return not self.is_regression
-        return run is None or run.green or not run.ran_properly or run.exit_code in _NOT_STARTED
-
-    @property
-    def transcript(self) -> str:
-        """The command, the end of its output, and how it ended."""
-        if self.run is None:
-            return ""
-        ending = "passed" if self.run.green else how_it_failed(self.run)
-        if self.is_regression:
-            ending += ", and passes on the old code"
-        output = self.run.output[-_FINDING_OUTPUT_CHARACTERS:].strip("\n")
-        return f"$ {self.command.strip()}\n{output}\n[{ending}]"
-
-
-@dataclass
-class Review:
-    """The reviewer's findings, and what the judge made of them."""
-
-    model: str
-    findings: list[Finding]
-    # The judge's P(real) for each blocker and major, by its place in `findings`.
-    chances: dict[int, float] = field(default_factory=dict)
-    judges_reasons: dict[int, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Reason:
-    """Why a gate objects. `text` is ours, with outside text only in code spans."""
-
-    gate: str
-    text: str
-    detail: str = ""  # Outside text.
-    output: str = ""  # A command's output, which the fixer gets in place of `detail`.
-
-
-@dataclass(frozen=True)
-class Objection:
-    """A reason, and the verdict that it calls for."""
-
-    verdict: Literal["failed", "escalated"]
-    reason: Reason
-
-
-def fault(gate: str, text: str, detail: str = "", output: str = "") -> Objection:
-    """Something that the change's author can and must fix."""
-    return Objection("failed", Reason(gate, text, detail, output))
-
-
-def escalation(gate: str, text: str, detail: str = "") -> Objection:
-    """Something that only a person can settle."""
-    return Objection("escalated", Reason(gate, text, detail))
