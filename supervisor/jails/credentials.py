@@ -8,16 +8,19 @@ _SECRET_WORD = (
 )
 _ASSIGNMENT = re.compile(rf"(?i)({_SECRET_WORD})[\w.-]*(=|:?\s+\S)")
 _LOGIN_IN_URL = re.compile(r"(?<=://)((?!://)\S)*[^/\s]@")
-_URL = re.compile(r"(?P<origin>://[^/?#\s,|]+)(?P<rest>[^\s,|]*)")
+_URL = re.compile(r"(?P<origin>://[^/?#\s,|]+)(?P<rest>[^\s,|?]*(\?((?![,|]\w+://)\S)*)?)")
 _SECRET_IN_PATH = re.compile(r"(?i)[?#;]|token|secret|(?=[a-z_-]*\d)[\w-]{32,}")
 _LOGIN_ELSEWHERE = re.compile(r":(?!//|\d+/([^\s@]*/)?@)[^\s@]*@")  # Not HOST:PORT/@scope.
 _ORIGIN = re.compile(
-    r"""(?P<scheme>https?://)([^/\s"']{1,2000}@)?(?P<place>[^\s"'?#\\]*)(\?[^\s"'#,}\\]*)?"""
+    r"""(?P<host>://[^/\s"'?#\\]*)(?P<path>[^\s"'?#\\]*)(\?[^\s"'#}\\]*[^\s"'#}\\,])?"""
 )
-_LONG_NAME = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[A-Za-z0-9]{16,}")
+# Over SSH, a name with no password is no secret.
+_LOGIN_IN_ORIGIN = re.compile(r"""(https?://|://(?=[^/\s"'@]*:))[^/\s"']{1,2000}@""")
+_NAME = re.compile(r"[\w-]{16,}")
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_LEAST_MEAN_WORD_LENGTH = 4.1
+_WORD = re.compile(r"[A-Z][a-z]{2,}|[a-z]{4,}|[A-Z]{4,}(?![a-z])|20\d\d")
+_LEAST_SHARE_OF_WORDS = 0.8
 
 
 def is_secret_name(name: str) -> bool:
@@ -31,12 +34,13 @@ def cut_credentials_in_origins(content: str) -> str:
     """
 
     def harmless(url: re.Match[str]) -> str:
-        return url["scheme"] + _LONG_NAME.sub(unless_a_token, url["place"])
+        return url["host"] + _NAME.sub(unless_a_token, url["path"])
 
     def unless_a_token(name: re.Match[str]) -> str:
-        return "-" if _is_random(name[0]) and not _COMMIT_ID.fullmatch(name[0]) else name[0]
+        is_a_commit = name.end() == len(name.string) and _COMMIT_ID.fullmatch(name[0])
+        return "-" if _looks_random(name[0]) and not is_a_commit else name[0]
 
-    return _ORIGIN.sub(harmless, content)
+    return _ORIGIN.sub(harmless, _LOGIN_IN_ORIGIN.sub(r"\1", content))
 
 
 def cut_credentials(value: str) -> str | None:
@@ -54,10 +58,14 @@ def cut_credentials(value: str) -> str | None:
 
 def _without_secret_path(url: re.Match[str]) -> str:
     rest = url["rest"]
-    is_secret = _SECRET_IN_PATH.search(rest) or any(map(_is_random, _LONG_NAME.findall(rest)))
+    is_secret = _SECRET_IN_PATH.search(rest) or any(map(_looks_random, _NAME.findall(rest)))
     return f"{url['origin']}/" if is_secret else url[0]
 
 
-def _is_random(name: str) -> bool:
-    """Random characters change between digits, capitals and small letters more often than words."""
-    return "-" in name or len(name) / len(_WORD.findall(name)) < _LEAST_MEAN_WORD_LENGTH
+def _looks_random(name: str) -> bool:
+    """Whether little of it reads as words. `win32-x64-msvc` does not, so its parts count singly."""
+    is_one_case = name in (name.lower(), name.upper())
+    parts = re.findall(r"[^_-]{16,}", name) if is_one_case else [re.sub("[-_]", "", name)]
+    return bool(_UUID.search(name)) or any(
+        sum(map(len, _WORD.findall(part))) < _LEAST_SHARE_OF_WORDS * len(part) for part in parts
+    )

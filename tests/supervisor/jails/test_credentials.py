@@ -80,6 +80,7 @@ def test_a_file_that_cannot_be_parsed_stays_out(name, tmp_path):
     [
         "https://packages.test:8443/@scope/",
         "https://packages.test,direct",
+        "https://packages.test/acme/WebAppDevOpsTeam/repository/MyOrgNpmProxyAll/",
         "https://packages.test/DefaultCollection/_packaging/ContosoNpmFeed2024/npm/registry/",
         "-Xmx2g -Dfile.encoding=UTF-8",
         "/opt/tokenizers/lib:/opt/python/lib",
@@ -111,11 +112,14 @@ def test_no_form_of_login_gets_through(form, before, after):
     assert "CANARY" not in (cut_credentials(form.format(f"{before}CANARY{after}")) or "")
 
 
-TOKENS = ("q7XbT0aLw3RzKp9d", "9f86d081884c7d65", "123e4567-e89b-12d3-a456-426614174000")
+TOKENS = (
+    *("q7XbT0aLw3RzKp9d", "q7Xb-T0aL_w3RzKp", "9f86d081884c7d65", "9f86d081" * 5),
+    "123e4567-e89b-12d3-a456-426614174000",
+)
 
 
 @pytest.mark.parametrize("token", TOKENS)
-@pytest.mark.parametrize("form", ["{}/org/simple/", "a.tgz?key={}", "a.tgz?v=1&sig={}#0a1b"])
+@pytest.mark.parametrize("form", ["{}/org/simple/", "a.tgz?key={}", "a.tgz?v=1,2&sig={}#0a1b"])
 def test_a_token_in_an_address_is_cut(form, token):
     address = "https://packages.test/" + form.format(token)
     assert token not in cut_credentials(address)
@@ -128,9 +132,10 @@ def test_a_token_in_an_address_is_cut(form, token):
     [
         "jsonwebtoken/-/jsonwebtoken-9.0.2.tgz#65ff91f4abef1784697d40952bb1998c504caaf3",
         "@babel/plugin-transform-es2015-modules-commonjs/-/a-6.26.2.tgz",
+        "@rollup/rollup-win32-x64-msvc/-/rollup-win32-x64-msvc-4.9.6.tgz",
         "owner/name/tar.gz/65ff91f4abef1784697d40952bb1998c504caaf3",
     ],
 )
 def test_an_ordinary_origin_is_kept_whole(place):
-    line = f'"resolved": "https://packages.test/{place}",'
+    line = f'"resolved": "git+ssh://git@d2x9k1q7z3m4b8a1.test/{place}",'
     assert cut_credentials_in_origins(line) == line
