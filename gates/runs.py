@@ -42,6 +42,7 @@ class CheckRun:
     limit: str | None = None  # The limit that stopped it.
     needs: tuple[Need, ...] = ()
     failed_setup: str | None = None  # The `setup` command that failed before this could run.
+    setup_runs_only_once: bool = False  # That command also fails if it is repeated on the base.
     # Tracked files that it left with other content. None if that could not be found out.
     rewrote: tuple[str, ...] | None = ()
     # The base's compiled extensions, if it ran with those on a tree that edits compiled code.

@@ -51,8 +51,7 @@ def goes_on(proof: Proof) -> bool:
     """Whether the mixed trees are worth running. A red check may be only the base's or chance."""
     ran_properly = all(check.runs[Tree.CHANGE].ran_properly for check in proof.checks)
     has_failed = any(objection.verdict == "failed" for objection in _to_red_checks(proof))
-    is_built = not any(map(red_checks.lacks_a_build, proof.checks))
-    return bool(proof.green_checks) and ran_properly and is_built and not has_failed
+    return bool(proof.green_checks) and ran_properly and _is_built(proof) and not has_failed
 
 
 def repeated_tests(proof: Proof) -> list[ProvingTest]:
@@ -73,8 +72,7 @@ def assess(proof: Proof, demand: Demand) -> Assessment:
     left_red = sorted({name_of(each) for check in proof.checks for each in check.left_red})
     flaky = sorted({n for check in proof.checks for tree in check.runs for n in check.flaky(tree)})
     if not goes_on(proof):
-        is_built = not any(map(red_checks.lacks_a_build, proof.checks))
-        why = "The checks did not pass." if is_built else "The checks did not build the change."
+        why = "The checks did not pass." if _is_built(proof) else "The change was not compiled."
         return Assessment(tuple(red), why, left_red=left_red, flaky=flaky)
     if not _is_complete(proof, demand):
         missing = escalation("gate", "There is no result from the proof.")
@@ -115,6 +113,10 @@ def assess(proof: Proof, demand: Demand) -> Assessment:
 
 def _to_red_checks(proof: Proof) -> list[Objection]:
     return [each for check in proof.checks if (each := red_checks.objection_to(check, proof.plan))]
+
+
+def _is_built(proof: Proof) -> bool:
+    return not any(check.runs[Tree.CHANGE].stale_binaries for check in proof.checks)
 
 
 def _is_complete(proof: Proof, demand: Demand) -> bool:

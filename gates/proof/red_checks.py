@@ -7,7 +7,6 @@ from gates.feedback import without_incidentals
 from gates.proof.edited_tests import places_of
 from gates.proof.observations import CheckHistory, Failure, failures_in, name_of
 from gates.proof.plan import Plan
-from gates.proof.proving_tests import is_lint
 from gates.proof.trees import Tree
 from gates.reasons import Objection, escalation, fault
 from gates.results import LoadFailure, NamedResult
@@ -95,7 +94,7 @@ def may_be_flaky(check: CheckHistory, plan: Plan) -> list[NamedResult]:
 
 def objection_to(check: CheckHistory, plan: Plan) -> Objection | None:
     run, base = check.runs[Tree.CHANGE], check.runs[Tree.BASE]
-    if lacks_a_build(check):
+    if run.stale_binaries:  # Then its result says nothing of the change, be it green or red.
         text = (
             f"The change edits compiled code, and {code(run.command)} ran with an older build of "
             f"{listing(run.stale_binaries)}: put the command that builds it in `setup`."
@@ -112,6 +111,12 @@ def objection_to(check: CheckHistory, plan: Plan) -> Objection | None:
         what = f"Before {code(run.command)}, the `setup` command {code(run.failed_setup)}"
     if run.needs:
         text = f"{what} lacks a host or path: if it should have it, {run.advice}."
+        return escalation("checks", text, run.output)
+    if run.setup_runs_only_once:
+        text = (
+            f"{what} has to run again for this change, and fails a second time on the base too: "
+            "write it so that it can be repeated offline."
+        )
         return escalation("checks", text, run.output)
     failures = new_failures(check, plan)
     names = [name_of(each) for each in failures]
@@ -132,11 +137,6 @@ def objection_to(check: CheckHistory, plan: Plan) -> Objection | None:
     if new := _new_lines(base, run):
         return escalation("checks", f"{text} This is new in its output.", new)
     return escalation("checks", f"{text} Nothing is new in the end of its output.", run.output)
-
-
-def lacks_a_build(check: CheckHistory) -> bool:
-    """Then its result says nothing of the change, be it green or red."""
-    return bool(check.runs[Tree.CHANGE].stale_binaries) and not is_lint(check)
 
 
 def described(failures: Sequence[Failure]) -> str:

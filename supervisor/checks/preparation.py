@@ -8,7 +8,7 @@ from gates.runs import CheckRun, how_it_failed
 from supervisor.checks.capture import capture_dependencies, only_installs, wheel_download_command
 from supervisor.checks.dependencies import Dependencies
 from supervisor.checks.reading import complaint, read_run, require_its_command, with_rewritten_files
-from supervisor.checks.rebuild import Rebuild, other_output
+from supervisor.checks.rebuild import Rebuild, newly_built, other_output
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.setup_inputs import SetupInputs
 from supervisor.checks.setup_steps import SetupSteps
@@ -49,36 +49,42 @@ class Preparation:
         await self._fetch_build_wheels(copy, [*setup, *self.settings.checks], "setup")
         layer = await capture_dependencies(copy, self.scratch, everything=True)
         rebuild = Rebuild.after_setup(setup, first, layer, copy.root)
-        rebuild = replace(rebuild, inputs=sorted(inputs.found))
+        rebuild = replace(rebuild, inputs=inputs.found)
         if others := other_output(first, layer):
             anew = rebuild.making_anew(others)
-            is_possible = await self._can_run_again(copy, Dependencies(layer, anew))
+            is_possible = await self.can_run_again(copy, Dependencies(layer, anew), self.base)
             rebuild = anew if is_possible else replace(rebuild, left_as_it_is=others)
         return Dependencies(layer, rebuild)
 
-    async def _can_run_again(self, copy: FreshCopy, dependencies: Dependencies) -> bool:
-        """Tried on the base, so that no change can keep the base's output by making it fail."""
+    async def can_run_again(
+        self, copy: FreshCopy, dependencies: Dependencies, target: CheckTarget
+    ) -> bool:
+        """The steps that `target` calls for, tried on the base, where no change can spoil them."""
+        rebuild = dependencies.rebuild
         await copy.refresh(dependencies.layer)
-        await copy.remove_from_layer(dependencies.rebuild.stale_parts)
+        await copy.remove_from_layer(rebuild.parts_to_remove(target))
         await copy.use(self.base.revision)
         network: Network = "proxy" if self.settings.allowed_hosts else "offline"
         label = f"{self.base.label}, again and without the network"
-        return not await self._steps.run(dependencies.rebuild.steps, copy, network, label)
+        return not await self._steps.run(rebuild.steps_before("", target), copy, network, label)
 
     async def _by_baseline(
         self, copy: FreshCopy
     ) -> tuple[Dependencies, dict[CheckRequest, CheckRun]]:
         first = layer = copy.layer
-        baseline, inputs = {}, SetupInputs(copy)
+        baseline, inputs, building = {}, SetupInputs(copy), []
         for command in self.settings.checks:
             await copy.refresh(layer)
             await copy.use(self.base.revision)
             run = await self._run_check(copy, command, inputs)
             baseline[CheckRequest(self.base, command)] = require_its_command(run)
             await self._fetch_build_wheels(copy, [command], "baseline")
-            layer = await capture_dependencies(copy, self.scratch, everything=False)
+            before, layer = layer, await capture_dependencies(copy, self.scratch, everything=False)
+            if newly_built(before, layer):
+                building.append(command)
         rebuild = Rebuild.after_baseline(self.settings.checks, first, layer, copy.root)
-        return Dependencies(layer, replace(rebuild, inputs=sorted(inputs.found))), baseline
+        rebuild = replace(rebuild, inputs=inputs.found, building_checks=building)
+        return Dependencies(layer, rebuild), baseline
 
     @property
     def _steps(self) -> SetupSteps:

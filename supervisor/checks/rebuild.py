@@ -1,8 +1,8 @@
 """What runs again before a check, so that nothing made from the base stands in for a change."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gates import default_paths
@@ -31,18 +31,20 @@ class Rebuild:
     steps: Sequence[str] = ()
     # Whether the layer holds a build of the base, so that every other tree calls for `steps`.
     always: bool = False
-    # Otherwise they run for new dependencies, and for an edit to one of these `SetupInputs`.
-    inputs: Sequence[str] = ()
+    # Otherwise they run for new dependencies, or from the first whose `SetupInputs` are edited.
+    inputs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Removed first, since most tools keep the output of a source that is gone.
     stale_parts: Sequence[str] = ()
     # Removed first if a patch is edited, since a package can be patched only once.
     patched_parts: Sequence[str] = ()
     # What may have been made from the base's sources, and can't be made again without the network.
     left_as_it_is: Sequence[str] = ()
+    # The checks that compiled something on the base, and so keep it up to date themselves.
+    building_checks: Sequence[str] = ()
 
     @classmethod
     def after_setup(cls, setup: Sequence[str], before: Layer, now: Layer, root: Path) -> "Rebuild":
-        built = _newly_built(before, now)
+        built = newly_built(before, now)
         # Cargo keeps its own output current, and compiling all dependencies again takes minutes.
         stale = [p for p in built if not os.path.exists(now.parts[p] / p / ".rustc_info.json")]
         always = bool(built) or now.holds_installed_copy(root)
@@ -56,7 +58,7 @@ class Rebuild:
     ) -> "Rebuild":
         """A check that only installs does so for the other checks, and stands in for `setup`."""
         by_uv = _is_built_by_uv(now)
-        is_built = now.holds_installed_copy(root) or (by_uv and bool(_newly_built(before, now)))
+        is_built = now.holds_installed_copy(root) or (by_uv and bool(newly_built(before, now)))
         steps = [_MAKE_UV_BUILD_AGAIN] * (by_uv and is_built)
         steps += filter(only_installs, checks)
         return cls(steps, is_built and bool(steps), patched_parts=_new_packages(before, now))
@@ -65,22 +67,25 @@ class Rebuild:
         return replace(self, always=True, stale_parts=[*self.stale_parts, *parts])
 
     def steps_before(self, check: str, target: CheckTarget) -> Sequence[str]:
-        if not self._is_due(target):
-            return ()
-        is_the_step = [step for step in self.steps if step != _MAKE_UV_BUILD_AGAIN] == [check]
-        return self.steps[:-1] if is_the_step else self.steps
+        steps = self._steps_due(target)
+        is_the_step = [step for step in steps if step != _MAKE_UV_BUILD_AGAIN] == [check]
+        return steps[:-1] if is_the_step else steps
 
     def parts_to_remove(self, target: CheckTarget) -> Sequence[str]:
-        if not self._is_due(target):
-            return ()
-        edits_a_patch = any(path.endswith(".patch") for path in self._edited_inputs(target))
-        return [*self.stale_parts, *(self.patched_parts if edits_a_patch else ())]
+        patched = self.patched_parts if self._edits_a_patch(target) else ()
+        return [*self.stale_parts, *patched] if self._steps_due(target) else ()
 
-    def _is_due(self, target: CheckTarget) -> bool:
-        return self.always or target.edits_dependencies or bool(self._edited_inputs(target))
+    def _steps_due(self, target: CheckTarget) -> Sequence[str]:
+        if self.always or target.edits_dependencies or self._edits_a_patch(target):
+            return self.steps
+        for number, step in enumerate(self.steps):
+            if among_inputs(target.edited, self.inputs.get(step, ())):
+                return self.steps[number:]
+        return ()
 
-    def _edited_inputs(self, target: CheckTarget) -> list[str]:
-        return among_inputs(target.edited, set(self.inputs))
+    def _edits_a_patch(self, target: CheckTarget) -> bool:
+        patches = [path for path in target.edited if path.endswith(".patch")]
+        return any(among_inputs(patches, inputs) for inputs in self.inputs.values())
 
 
 def _new_packages(before: Layer, now: Layer) -> list[str]:
@@ -90,7 +95,7 @@ def _new_packages(before: Layer, now: Layer) -> list[str]:
     ]
 
 
-def _newly_built(before: Layer, now: Layer) -> list[str]:
+def newly_built(before: Layer, now: Layer) -> list[str]:
     return [part for part in now.build_output if now.parts[part] != before.parts.get(part)]
 
 

@@ -16,7 +16,7 @@ from supervisor.checks.reading import read_run, require_its_command, with_rewrit
 from supervisor.checks.rebuild import Rebuild
 from supervisor.checks.request import CheckRequest, CheckTarget
 from supervisor.checks.setup_steps import SetupSteps
-from supervisor.checks.stale_binaries import with_stale_binaries
+from supervisor.checks.stale_binaries import watch_stale_binaries
 from supervisor.jails.commands import CommandResult, Commands
 from supervisor.jails.environment import Network
 from supervisor.jails.networks import Networks
@@ -89,7 +89,10 @@ class CheckRunner:
         self.cache.note_run(run)
         if not request.is_the_whole_check:
             return run
-        run = with_stale_binaries(await with_rewritten_files(run, copy), copy, request.target)
+        run = await with_rewritten_files(run, copy)
+        if run.failed_setup and not (run.needs or run.limit):
+            can_run_again = await self.preparation.can_run_again(copy, dependencies, request.target)
+            run = replace(run, setup_runs_only_once=not can_run_again)
         return require_its_command(run) if self._is_on_base(request) else run
 
     def _is_on_base(self, request: CheckRequest) -> bool:
@@ -114,7 +117,10 @@ class CheckRunner:
         mounts, failed_setup, tests = copy.command_mounts(), None, Results()
         for_setup = self._access(request).for_setup(network)
         steps = SetupSteps(self.commands, self.scratch)
-        async with self.builds.lend(copy, request):
+        async with (
+            self.builds.lend(copy, request),
+            watch_stale_binaries(copy, request, rebuild) as stale,
+        ):
             if setup and (failure := await steps.run(setup, copy, for_setup, target.label)):
                 (failed_setup, result), network = failure, for_setup
             else:
@@ -129,4 +135,5 @@ class CheckRunner:
                 )
         run = await read_run(result, tests, command, copy, network, self.commands.machine)
         is_partial = bool(request.selection.only)
-        return replace(run, failed_setup=failed_setup, is_partial=is_partial), result
+        run = replace(run, failed_setup=failed_setup, is_partial=is_partial)
+        return replace(run, stale_binaries=tuple(stale)), result

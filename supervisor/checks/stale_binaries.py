@@ -1,25 +1,35 @@
-"""Compiled extensions that a check got from the base, though its tree edits compiled code."""
+"""Compiled extensions of the base that a check loads, though its tree edits compiled code."""
 
+import contextlib
 import os
-from dataclasses import replace
+from collections.abc import AsyncIterator
 
 from gates.globs import matches
-from gates.runs import CheckRun
-from supervisor.checks.request import CheckTarget
+from supervisor.checks.rebuild import Rebuild
+from supervisor.checks.request import CheckRequest
 from supervisor.trees.copy import Copy
+from supervisor.trees.reads import watch_reads
 
 _COMPILED_CODE = ("*.{c,cc,cpp,cxx,h,hh,hpp,pyx,pxd,pxi,rs,f,f90,zig,cu}",)
 _BINARIES = ("*.{so,node}", "*.so.*")
 
 
-def with_stale_binaries(run: CheckRun, copy: Copy, target: CheckTarget) -> CheckRun:
-    """While `copy` is still as the check left it. If any was built anew, the build knows best."""
-    binaries = [part for part in copy.layer.parts if matches(part, _BINARIES)]
-    if not (binaries and any(matches(path, _COMPILED_CODE) for path in target.edited)):
-        return run
-    if run.failed_setup or not all(_is_as_it_was_copied(copy, part) for part in binaries):
-        return run
-    return replace(run, stale_binaries=tuple(part.removeprefix("tree/") for part in binaries))
+@contextlib.asynccontextmanager
+async def watch_stale_binaries(
+    copy: Copy, request: CheckRequest, rebuild: Rebuild
+) -> AsyncIterator[list[str]]:
+    """A list that holds them once the block, which runs `request`, has ended."""
+    stale: list[str] = []
+    binaries = [path for path in copy.layer.tree_paths if matches(path, _BINARIES)]
+    may_be_stale = binaries and request.command not in rebuild.building_checks
+    if not (may_be_stale and any(matches(path, _COMPILED_CODE) for path in request.target.edited)):
+        yield stale
+        return
+    async with watch_reads(copy.folder / "tree", binaries) as opened:
+        yield stale
+    # If any was built anew, the build knows best which of the others are current.
+    if all(_is_as_it_was_copied(copy, f"tree/{path}") for path in binaries):
+        stale += sorted(opened)
 
 
 def _is_as_it_was_copied(copy: Copy, part: str) -> bool:

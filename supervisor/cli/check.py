@@ -111,7 +111,8 @@ def check(
 async def _work_tree(checkout: Checkout, scratch: Scratch) -> tuple[str, tuple[str, ...]]:
     """A commit of the work tree, and notes on what is in it."""
     work = await uncommitted.find(checkout)
-    notes = [f"These new files are left out: {listing(work.left_out)}."] if work.left_out else []
+    left_out = f"These new files are left out until you stage them: {listing(work.left_out)}."
+    notes = [left_out] if work.left_out else []
     if not work.paths:
         return await checkout.commit("HEAD"), ("Nothing is uncommitted.", *notes)
     commit = await uncommitted.commit(checkout, work, scratch.folder("uncommitted"))

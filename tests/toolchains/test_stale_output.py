@@ -124,25 +124,66 @@ def test_setup_runs_again_only_for_what_it_read(tmp_path):
     assert project.check("--setup", once, checks=[CHECK]).expect("passed").record["proven"]
 
 
-def test_an_edit_that_setup_cannot_follow_offline_never_passes(tmp_path):
+@pytest.mark.parametrize(
+    ("setup", "verdict", "why"),
+    [
+        (
+            ["mkdir ~/table && cp factor ~/table"],
+            "escalated",
+            "fails a second time on the base too",
+        ),
+        (["mkdir ~/table", "cp factor ~/table"], "passed", ""),
+        (["grep 2 factor"], "failed", "the `setup` command"),
+    ],
+    ids=["cannot be repeated", "an earlier step is not repeated", "the change breaks it"],
+)
+def test_whose_fault_it_is_if_setup_fails_for_an_edited_input(setup, verdict, why, tmp_path):
     project = Project(tmp_path, CALC | {"factor": "2\n"})
     project.propose(GOOD_CHANGE | {"factor": "3\n"})
-    once = "test ! -e ~/table && cp factor ~/table"
-    project.check("--setup", once, checks=[CHECK]).expect("failed", "the `setup` command")
+    project.check(*(f"--setup={step}" for step in setup), checks=[CHECK]).expect(verdict, why)
+
+
+def test_a_new_folder_or_a_link_among_what_setup_read_counts_as_read(tmp_path):
+    project = Project(tmp_path, {"rules/a/x.conf": "good\n", "good": "good\n", "bad": "bad\n"})
+    (project.path / "link").symlink_to("good")
+    project.commit({})
+    flags = ("--setup", "cp -rL rules link ~/", "--check", "! grep -r bad ~/rules ~/link")
+    project.propose({"rules/b/y.txt": "bad\n"})
+    project.check(*flags, checks=()).expect("failed")
+    project.write({"link": None})
+    (project.path / "link").symlink_to("bad")
+    project.commit({"rules/b/y.txt": None})
+    project.check(*flags, checks=()).expect("failed")
+
+
+def test_a_copy_in_a_venv_in_the_home_is_installed_again(registry, tmp_path):
+    sample = samples.pip(registry, ".")
+    project = project_for(sample, tmp_path, registry)
+    project.propose(sample.fix)
+    flags = [flag.replace(".venv", "~/venv") for flag in sample.flags]
+    check = sample.check.replace(".venv", "~/venv")
+    assert "~/venv" in check
+    assert project.check(*flags, checks=[check]).expect("passed").record["proven"]
+
+
+LOADS = f"cat ext.so && {CHECK}"
+BUILDS = "cmp -s ext.c ext.so || cp ext.c ext.so"
 
 
 @pytest.mark.parametrize(
-    ("flags", "verdict", "why"),
+    ("flags", "edited", "verdict", "why"),
     [
-        (("--check", CHECK), "escalated", "an older build of `ext.so`"),
-        (("--check", "cp ext.c ext.so", "--check", CHECK), "escalated", "in `setup`"),
-        (("--check", f"cp ext.c ext.so && {CHECK}"), "passed", ""),
-        (("--setup", "cp ext.c ext.so", "--check", CHECK), "passed", ""),
+        (("--check", LOADS), "ext.c", "escalated", "an older build of `ext.so`"),
+        (("--check", BUILDS, "--check", LOADS), "ext.c", "escalated", "in `setup`"),
+        (("--check", CHECK), "ext.c", "passed", ""),
+        (("--check", f"{BUILDS}; {LOADS}"), "ext.c", "passed", ""),
+        (("--check", f"{BUILDS}; {LOADS}"), "main.c", "passed", ""),
+        (("--setup", BUILDS, "--check", LOADS), "ext.c", "passed", ""),
     ],
-    ids=["not built", "built for another check", "built in the check", "built in setup"],
+    ids=["unbuilt", "built by another check", "unused", "built", "up to date", "built in setup"],
 )
-def test_an_edit_to_compiled_code_needs_a_build(flags, verdict, why, tmp_path):
+def test_an_edit_to_compiled_code_needs_a_build(flags, edited, verdict, why, tmp_path):
     project = Project(tmp_path, CALC | {"ext.c": "int a = 2;\n", ".gitignore": "*.so\n"})
-    project.propose(GOOD_CHANGE | {"ext.c": "int a = 3;\n"})
-    project.write({"ext.so": "int a = 2;\n"})
+    project.propose(GOOD_CHANGE | {edited: "int a = 3;\n"})
+    project.write({"ext.so": "int a = 1;\n"})
     project.check(*flags, checks=()).expect(verdict, why)
