@@ -18,6 +18,13 @@ from supervisor.trees.fresh import FreshCopy
 _OUTPUT_CHARACTERS = 4000
 # A shell names itself when the command was typed, and the script when it was read from one.
 _SAID_BY_A_SHELL = re.compile(r"(?m)^(\S*/)?((ba|da)?sh: (line )?\d+|env|make): ")
+# As npm, pnpm, Node, pip, Python, uv, Cargo and git start a line that says what went wrong.
+_STATES_AN_ERROR = re.compile(
+    r"(npm (error|ERR!)|\[?ERR_PNPM_\w+\]?|(error|ERROR|fatal)(\[\w+\])?:?"
+    r"|[\w.]*(Error|Exception)( \[\w+\])?:) \S"
+)
+# What npm and pip add after any failure.
+_SAYS_NOTHING = re.compile(r"\[notice\]|.*(A complete log of this run|/_logs/)")
 
 
 async def read_run(
@@ -63,10 +70,19 @@ def require_its_command(baseline: CheckRun) -> CheckRun:
 
 
 def complaint(what: str, run: CheckRun) -> str:
-    said = " ".join(" ".join(run.output.strip().splitlines()[-3:]).split())[-400:] or "no output"
     advice = "correct it, or put what it needs on PATH or in an earlier `setup` command"
     if "Read-only file system" in run.output:
         advice = "toolchains are read-only, so install into the checkout (as in .venv) or the home"
     elif run.needs:
         advice = run.advice
-    return f"{what} (`{run.command}`: {said}): {advice}."
+    return f"{what} (`{run.command}`: {_cause(run.output)}): {advice}."
+
+
+def _cause(output: str) -> str:
+    """Its first errors and its last line, since a stack or a usage text may lie between them."""
+    squeezed = (" ".join(line.split()) for line in output.splitlines())
+    lines = [line for line in squeezed if line and not _SAYS_NOTHING.match(line)]
+    errors = list(dict.fromkeys(filter(_STATES_AN_ERROR.match, lines)))[:3]
+    if not errors:
+        return " ".join(lines[-3:])[-400:] or "no output"
+    return " … ".join(line[:250] for line in dict.fromkeys([*errors, lines[-1]]))
