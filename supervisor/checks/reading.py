@@ -39,13 +39,16 @@ async def read_run(
     outcome = result.outcome
     if tests.has_failures:  # They may lack something even where the exit code is swallowed.
         result = replace(result, outcome=replace(outcome, exit_code=outcome.exit_code or 1))
+    output = result.output.tail[-_OUTPUT_CHARACTERS:]
+    if network == "setup":  # An installer may give its error first, and then pages of usage.
+        output = result.output.excerpt(_OUTPUT_CHARACTERS)
     return CheckRun(
         command=command,
         tree=copy.revision.tree,
         exit_code=outcome.exit_code,
         # A jail runs on while we are suspended, and the limit for hangs follows from this.
         seconds=round(outcome.seconds + outcome.suspended_seconds, 3),
-        output=result.output.tail[-_OUTPUT_CHARACTERS:],
+        output=output,
         limit=outcome.limit,
         needs=await missing_access(result, network, machine, copy.store.checkout, copy.layer),
         log=result.log,

@@ -4,6 +4,7 @@ import pytest
 
 from gates.evidence import CheckRun
 from supervisor.checks.reading import complaint
+from tests.project import GOOD_CHANGE
 
 NODE_CRASH = """\
       throw new ERR_UNKNOWN_BUILTIN_MODULE(request);
@@ -56,3 +57,11 @@ def test_a_complaint_quotes_the_cause_and_not_what_follows_it(output, cause):
     said = complaint("It failed", CheckRun("install", "base", 1, 0.0, output))
 
     assert said.startswith(f"It failed (`install`: {cause}): ")
+
+
+def test_an_error_that_setup_gives_before_pages_of_usage_is_quoted(project):
+    project.propose(GOOD_CHANGE)
+
+    result = project.check("--setup", "printf 'error: stale %s\\n' lock; seq 5000; exit 1")
+
+    result.expect("error", "error: stale lock … 5000")
