@@ -38,7 +38,8 @@ def summary(round_: Round, quoted: str, limits: ExcerptLimits) -> list[str]:
     if (shown := round_.proof) is None:
         return blocks
     few = ExcerptLimits(limits.characters, min(limits.items, _MOST_PROVING_TESTS))
-    blocks += few.each(shown.proving_tests, lambda test: _proving(test, limits))
+    # The cases of one test, or the tests of a file that does not load, often all say the same.
+    blocks += dict.fromkeys(few.each(shown.proving_tests, lambda test: _proving(test, limits)))
     if shown.old_tests_held:
         blocks.append(f"- {counted(shown.old_tests_held, 'old test')} held.")
     blocks += few.each(shown.changed_old_tests, lambda test: _changed(test, quoted, limits))

@@ -130,6 +130,16 @@ def test_the_report_opens_with_the_verdict_and_gives_the_evidence_in_order():
     assert "collected 2 items" not in report
 
 
+def test_a_failure_that_several_proving_tests_share_is_quoted_once():
+    record = proven()
+    for name, message in (("test_zero", "E   assert -1 == 3"), ("test_big", "E   assert 0 == 8")):
+        test = ProvingTest("pytest", name, "assertion", message, False, 6, 5)
+        record.history[-1].proof.proving_tests.append(test)
+    report = render(record)
+    assert report.count("fails on the old code on an assertion") == 3
+    assert report.count("assert -1 == 3") == report.count("assert 0 == 8") == 1
+
+
 def test_an_early_error_is_three_lines():
     record = Record(command="check", reasons=[Reason("error", "No check is given.")])
     assert render(record) == (
