@@ -12,7 +12,9 @@ _ASSERTION = re.compile(
 _MISSING_NAME = re.compile(
     r"ReferenceError|is not a (function|constructor)\b|Cannot find (module|package)"
     r"|does not provide an export named|Named export '.{0,200}' not found|Failed to load url"
-    r"|Failed to resolve import|TS(2304|2305|2307|2339|2551|2552|2614|2724)\b"
+    r"|Failed to resolve import"
+    # TypeScript's errors for a name, an export, a member or an option that is not there.
+    r"|TS(2304|2305|2307|2339|2353|2459|2551|2552|2561|2614|2694|2724)\b"
 )
 # Jest opens with the matcher, and gives the values further down.
 _VALUES = re.compile(r"(?m)^(?:Expected|Received)\b")
