@@ -25,7 +25,9 @@ def to_old_tests(proof: Proof, broken: Sequence[ChangedTest]) -> Iterator[Object
     for fate, opening in _FATES.items():
         if tests := [test for test in broken if test.fate == fate]:
             text = f"{opening} {listing([test.name for test in tests])}."
-            shown = (f"{t.name}\n{t.message}\n{t.edit}" for t in tests[:_MOST_EDITS_SHOWN])
+            # The text has the names. One that a stray `.only` skips has nothing more to show.
+            telling = [test for test in tests if test.message or test.edit][:_MOST_EDITS_SHOWN]
+            shown = (part for t in telling for part in (t.name, t.message, t.edit) if part)
             yield escalation("old tests", text, "\n".join(shown))
     named = {test.name for test in broken}
     files = listing([*proof.plan.tests, *proof.plan.harness])

@@ -4,8 +4,10 @@ import pytest
 
 from gates.change import NewFile
 from gates.policy import Policy
-from gates.proof import unlisted_tests
+from gates.proof import objections, unlisted_tests
 from gates.proof.kinds import FileKind, classify
+from gates.proof.observations import Proof
+from gates.proof.old_tests import ChangedTest
 from gates.proof.plan import make_plan
 from gates.proof.trees import Tree
 from tests.gates.changes import file, written
@@ -128,3 +130,11 @@ def test_what_may_be_an_unlisted_test(path, text, names):
 )
 def test_what_the_source_uses_is_no_test(path, mentioned_in, is_test):
     assert unlisted_tests.is_test_file(path, mentioned_in, Policy()) == is_test
+
+
+def test_of_many_skipped_tests_those_with_an_edit_are_quoted():
+    skipped = [ChangedTest(f"test_{number}", "skipped") for number in range(6)]
+    skipped.append(ChangedTest("test_sum", "skipped", edit="+@skip"))
+    (found,) = objections.to_old_tests(Proof(plan(file("tests/a.py")), []), skipped)
+    assert "skips `test_0`" in found.reason.text
+    assert found.reason.detail == "test_sum\n+@skip"
