@@ -101,7 +101,7 @@ def assess(proof: Proof, demand: Demand) -> Assessment:
     held = {test.name for check in checks for test in _held(check)}
     return Assessment(
         objections=tuple(raised),
-        note=note or proof_note(proving, obstacle or why_no_test_fails(plan)),
+        note=note or proof_note(proving, obstacle or why_no_test_fails(proof)),
         proving=proving,
         old_tests_held=len(held - {test.name for test in broken}),
         changed_tests=[*broken, *(test for test in changed.values() if test.fate == "edited")],
@@ -153,7 +153,7 @@ def _to_unproven(proof: Proof, demand: Demand, obstacle: str) -> Iterator[Object
         else:
             yield escalation("proof", "The change needs a test and touches no test file.")
     elif demand in (Demand.TEST, Demand.PERSON) and not plan.is_cosmetic:
-        why = obstacle or why_no_test_fails(plan)
+        why = obstacle or why_no_test_fails(proof)
         yield escalation("proof", f"Nothing shows that the change works: {why}")
     if plan.is_cosmetic:
         return

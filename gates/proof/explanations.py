@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from gates.proof import proving_tests
 from gates.proof.observations import CheckHistory, Proof
-from gates.proof.plan import Plan
 from gates.proof.proving_tests import ProvingTest
 from gates.wording import code, listing
 
@@ -20,10 +19,28 @@ def proof_note(proving: Sequence[ProvingTest], why_not: str) -> str:
     return "A test fails on the old code and passes with the change, and the old tests hold."
 
 
-def why_no_test_fails(plan: Plan) -> str:
+def why_no_test_fails(proof: Proof) -> str:
+    plan = proof.plan
     if plan.is_cosmetic:
         return "only docs changed." if plan.docs_only else "only comments or layout changed."
-    return "no test fails on the old code." if plan.tests else "no test file changed."
+    if not plan.tests:
+        return "no test file changed."
+    if skipped := _skipped_changed_tests(proof):
+        return f"no test fails on the old code, and the checks skip {listing(skipped)}."
+    return "no test fails on the old code."
+
+
+def _skipped_changed_tests(proof: Proof) -> list[str]:
+    """Those that no check runs, as for want of an optional package."""
+    skipped, passed = (
+        {
+            test.name
+            for check in proof.green_checks
+            for test in proving_tests.changed_by(check, proof.plan, outcome)
+        }
+        for outcome in ("skipped", "passed")
+    )
+    return sorted(skipped - passed)
 
 
 def obstacle_in(check: CheckHistory, proof: Proof) -> str:

@@ -11,7 +11,7 @@ from gates.proof.observations import CheckHistory, result_in
 from gates.proof.plan import Plan
 from gates.proof.trees import Tree
 from gates.proof.unlisted_tests import is_data
-from gates.results import Cause, NamedResult
+from gates.results import Cause, NamedResult, Outcome
 from gates.runs import CheckRun
 
 # A coin toss gets through eleven runs once in 2,048 tries. Two failures on the change are set aside
@@ -37,8 +37,8 @@ class ProvingTest:
     runs_on_change: int
 
 
-def changed_by(check: CheckHistory, plan: Plan) -> list[NamedResult]:
-    """The tests that the change adds or edits, and that pass on it."""
+def changed_by(check: CheckHistory, plan: Plan, outcome: Outcome = "passed") -> list[NamedResult]:
+    """The tests that the change adds or edits, and that have this outcome on it."""
     base = check.runs[Tree.BASE]
 
     def is_changed(test: NamedResult) -> bool:
@@ -46,8 +46,8 @@ def changed_by(check: CheckHistory, plan: Plan) -> list[NamedResult]:
         return not edit.only_moves if edit else test.name not in base.tests
 
     tests = check.runs[Tree.CHANGE].results.tests
-    passed = (t for t in tests if t.place in plan.test_places and t.outcome == "passed")
-    return list(filter(is_changed, passed))
+    found = (t for t in tests if t.place in plan.test_places and t.outcome == outcome)
+    return list(filter(is_changed, found))
 
 
 def likely_to_prove(check: CheckHistory, plan: Plan) -> list[NamedResult]:

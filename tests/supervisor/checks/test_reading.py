@@ -2,7 +2,7 @@
 
 import pytest
 
-from gates.evidence import CheckRun
+from gates.runs import CheckRun
 from supervisor.checks.reading import complaint
 from tests.project import GOOD_CHANGE
 

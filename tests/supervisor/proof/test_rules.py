@@ -59,6 +59,16 @@ def test_the_old_code_runs_the_whole_check_only_if_no_changed_test_fails_there()
     assert on_old_code(Check({"test_old": old(), "test_add": ARRIVES})) == {"test_old", "test_add"}
 
 
+def test_a_new_test_that_every_check_skips_is_named():
+    skips = Check({"test_old": old(), "test_add": ARRIVES | {"old": "S", "change": "S"}})
+    runs = Check({"test_old": old(), "test_add": ARRIVES})
+    found = assessed(skips)
+    assert outcome(found) == "escalated"
+    assert "the checks skip `test_add`" in why(found)
+    assert "skip" not in why(assessed({"bare": skips, "with extras": runs}))
+    assert outcome(assess(observe(skips), Demand.TEST)) == "failed"
+
+
 def test_a_coin_toss_gets_through_less_than_once_in_a_thousand_runs():
     """Follows every sequence of tosses that the proof can see, up to the first that differs."""
 
