@@ -88,4 +88,4 @@ def _cause(output: str) -> str:
     errors = list(dict.fromkeys(filter(_STATES_AN_ERROR.match, lines)))[:3]
     if not errors:
         return " ".join(lines[-3:])[-400:] or "no output"
-    return " … ".join(line[:250] for line in dict.fromkeys([*errors, lines[-1]]))
+    return " ... ".join(line[:250] for line in dict.fromkeys([*errors, lines[-1]]))

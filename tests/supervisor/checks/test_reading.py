@@ -40,13 +40,13 @@ ERROR: No matching distribution found for calc
         (
             NODE_CRASH,
             "Error [ERR_UNKNOWN_BUILTIN_MODULE]: No such built-in module: node:sqlite"
-            " … Node.js v20.20.2",
+            " ... Node.js v20.20.2",
         ),
         (
             NPM_USAGE,
-            "npm error code EUSAGE … npm error The lock file is out of date."
-            " … npm error Missing: ms@2.1.3 from lock file"
-            ' … npm error Run "npm help ci" for more info',
+            "npm error code EUSAGE ... npm error The lock file is out of date."
+            " ... npm error Missing: ms@2.1.3 from lock file"
+            ' ... npm error Run "npm help ci" for more info',
         ),
         (PIP_NOTICE, "ERROR: No matching distribution found for calc"),
         ("one\ntwo\n\nthree\nfour\n", "two three four"),
@@ -64,4 +64,4 @@ def test_an_error_that_setup_gives_before_pages_of_usage_is_quoted(project):
 
     result = project.check("--setup", "printf 'error: stale %s\\n' lock; seq 5000; exit 1")
 
-    result.expect("error", "error: stale lock … 5000")
+    result.expect("error", "error: stale lock ... 5000")
