@@ -60,7 +60,7 @@ def next_step(record: Record) -> str:
         return {
             "passed": "Review the change as usual, and merge it if you agree.",
             "escalated": "Settle the points above yourself before you merge.",
-            "failed": "Fix what failed, commit, and check again.",
+            "failed": "Fix what failed, and check again.",
             "error": "Fix the cause above, then check again.",
         }[record.result]
     if record.branch is None:
