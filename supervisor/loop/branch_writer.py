@@ -164,7 +164,7 @@ class BranchWriter:
             if not bundle.exists():
                 raise
             self._is_in_a_bundle = True
-            cause = error.stderr.partition("\n")[0] if isinstance(error, GitError) else str(error)
+            cause = error.cause if isinstance(error, GitError) else str(error)
             raise RunError(
                 f"The repository could not take the commit ({code(cause)}), so the work is kept in "
                 f"a bundle: fix that, then run `git fetch {shlex.quote(str(bundle))} "

@@ -45,6 +45,12 @@ class GitError(RunError):
         said = " ".join(self.stderr[-4000:].split())[-400:].rstrip(".") or f"exit code {exit_code}"
         super().__init__(f"git {action} failed ({said}): fix that, then run again.")
 
+    @property
+    def cause(self) -> str:
+        """The first line that git printed, past any warnings."""
+        lines = self.stderr.splitlines()
+        return next((line for line in lines if not line.startswith(("warning:", "hint:"))), "")
+
 
 class TooMuchOutputError(RunError):
     """Git was stopped, because it printed more than its caller would read."""

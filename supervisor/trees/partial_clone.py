@@ -36,7 +36,7 @@ async def fetch_missing_files(root: Path, commits: Collection[str]) -> None:
         try:
             await git("fetch", *_FETCH, "--filter=blob:none", await _remote(git), stdin=request)
         except GitError as error:
-            raise _still_partial(commits, error.stderr.partition("\n")[0][:200]) from None
+            raise _still_partial(commits, error.cause[:200]) from None
 
 
 async def _missing(git: Git, commits: Collection[str]) -> list[str]:

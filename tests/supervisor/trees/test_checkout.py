@@ -188,3 +188,8 @@ async def test_a_git_in_the_checkout_never_runs(project, monkeypatch):
     monkeypatch.setenv("PATH", f"bin:{project.path}/bin:{project.folder}/link:/usr/bin")
     assert (await Checkout.open(project.path)).root == project.path
     assert not (project.home / "ran").exists()
+
+
+def test_a_warning_is_not_taken_for_the_cause_of_an_error():
+    error = GitError("fetch", b"warning: filtering not recognized\nfatal: bad object\nmore\n")
+    assert error.cause == "fatal: bad object"
