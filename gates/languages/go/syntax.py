@@ -63,6 +63,8 @@ class Go(Syntax):
         kind = statement.kind.removesuffix("_statement")
         if kind == "if" and (condition := statement.child("condition")):
             return rewritten(statement_edits.NEGATED, condition, "!($)")
+        if kind == "fallthrough":  # It may not stand in a block, as other skipped statements do.
+            return rewritten(statement_edits.SKIPPED, statement, "{}")
         if statement.parent_kind == "labeled_statement":
             return None
         if kind == "for":

@@ -157,6 +157,14 @@ func rest(parts []string) []string {
 	}
 	return parts[1:]
 }
+func grow(n *int) {
+	switch *n {
+	case 0:
+		fallthrough
+	default:
+		*n++
+	}
+}
 """
 RUST = """pub mod NAME {
 const LIMIT: u8 = 255;
@@ -202,7 +210,7 @@ JAVA = """class NAME {
 @pytest.mark.parametrize(
     ("path", "text", "lines", "build"),
     [
-        ("a.go", GO, [2, 3, 5, 6, 7, 8, 9, 10, 12, 14, 17, 18, 20], "go build ./..."),
+        ("a.go", GO, [2, 3, 5, 6, 7, 8, 9, 10, 12, 14, 17, 18, 20, 25, 27], "go build ./..."),
         (
             "a.rs",
             RUST,
