@@ -83,7 +83,7 @@ class Preparation:
             if newly_built(before, layer):
                 building.append(command)
         rebuild = Rebuild.after_baseline(self.settings.checks, first, layer, copy.root)
-        rebuild = replace(rebuild, inputs=inputs.found, building_checks=building)
+        rebuild = replace(rebuild, inputs=inputs.found, building_checks=tuple(building))
         return Dependencies(layer, rebuild), baseline
 
     @property

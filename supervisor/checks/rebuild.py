@@ -61,7 +61,9 @@ class Rebuild:
         is_built = now.holds_installed_copy(root) or (by_uv and bool(newly_built(before, now)))
         steps = [_MAKE_UV_BUILD_AGAIN] * (by_uv and is_built)
         steps += filter(only_installs, checks)
-        return cls(steps, is_built and bool(steps), patched_parts=_new_packages(before, now))
+        if not steps:
+            return cls()
+        return cls(steps, is_built, patched_parts=_new_packages(before, now))
 
     def making_anew(self, parts: Sequence[str]) -> "Rebuild":
         return replace(self, always=True, stale_parts=[*self.stale_parts, *parts])

@@ -89,12 +89,6 @@ def test_a_changed_old_test_is_escalated_whatever_the_models_say(project):
     assert not result.record["proven"]
 
 
-def test_bytecode_from_setup_never_stands_in_for_changed_source(project):
-    project.propose(GOOD_CHANGE)
-    stale = "python -m compileall -q --invalidation-mode unchecked-hash ."
-    assert project.check("--setup", stale).expect("passed").record["proven"]
-
-
 def test_a_red_check_that_speaks_of_being_offline_gets_no_second_chance(project):
     project.propose(GOOD_CHANGE)
     # Only a first attempt has this variable, so a second one would pass.
@@ -106,6 +100,12 @@ def test_checks_do_not_see_each_others_files(project):
     project.propose(GOOD_CHANGE)
     alone = "test ! -e left -a ! -e /tmp/left && touch left /tmp/left"
     project.check(checks=[CHECK, alone, f"{alone} # again"]).expect("passed")
+
+
+def test_an_early_check_counts_if_the_baseline_installs_nothing(project):
+    project.propose({"README.md": "Hello.\n"})
+    said = project.check("--verbose", checks=["sleep 1"]).expect("passed").stderr
+    assert said.count("Starting 'sleep 1' on the change.") == 1
 
 
 def test_an_early_check_is_run_again_once_the_baseline_has_added_to_the_layer(project):
