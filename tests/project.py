@@ -235,7 +235,10 @@ class Project:
             return []
         # Only root's files: to touch the rest would look like a write to them.
         owner = f"{ORDINARY_USER}:{ORDINARY_USER}"
-        subprocess.run(["chown", "-hR", "--from=0", owner, self.folder], check=True)
+        chown = ["chown", "-hR", "--from=0", owner, self.folder]
+        said = subprocess.run(chown, env=self.env, capture_output=True, text=True).stderr
+        # An earlier command may still be removing its copies.
+        assert all(line.endswith("No such file or directory") for line in said.splitlines()), said
         # Python and the test's folder may lie under folders that only root may enter. In a mount
         # namespace of its own, those are replaced by open ones that hold just what is needed.
         needed = [Path(sys.base_prefix), Path(sys.prefix), ROOT, self.folder]

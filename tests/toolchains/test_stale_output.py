@@ -94,9 +94,9 @@ def test_what_setup_builds_into_the_home_or_the_dependencies_is_made_anew(tmp_pa
     generate = "mkdir -p node_modules/any && cp factor node_modules/any/table"
     project = Project(tmp_path, {"factor": "2\n", "Makefile": makefile})
     project.propose({"factor": "3\n"})
-    for setup, table in (("make install", "~/table"), (generate, "node_modules/any/table")):
-        for _ in ("first", "from the cache"):
-            project.check("--setup", setup, checks=[f"grep -q 2 {table}"]).expect("failed")
+    cases = [("make install", "~/table"), (generate, "node_modules/any/table")]
+    for setup, table in [*cases, cases[0]]:  # The last finds its dependencies in the cache.
+        project.check("--setup", setup, checks=[f"grep -q 2 {table}"]).expect("failed")
 
 
 PATCHED = {
@@ -116,12 +116,16 @@ def test_a_new_patch_reaches_packages_that_are_installed_anew(flag, tmp_path):
     assert result.expect("passed").record["proven"]
 
 
+# It fails on the old code as the suite does, and needs no Python to start.
+QUICK_CHECK = "test ! -e tests/test_add.py || grep -q 'a + b' calc.py"
+
+
 def test_setup_runs_again_only_for_what_it_read(tmp_path):
     project = Project(tmp_path, CALC | {"factor": "2\n"})
     project.propose(GOOD_CHANGE)
     # As a download does, this works only once.
     once = "git status && test ! -e ~/table && cp factor ~/table"
-    assert project.check("--setup", once, checks=[CHECK]).expect("passed").record["proven"]
+    assert project.check("--setup", once, checks=[QUICK_CHECK]).expect("passed").record["proven"]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +144,7 @@ def test_setup_runs_again_only_for_what_it_read(tmp_path):
 def test_whose_fault_it_is_if_setup_fails_for_an_edited_input(setup, verdict, why, tmp_path):
     project = Project(tmp_path, CALC | {"factor": "2\n"})
     project.propose(GOOD_CHANGE | {"factor": "3\n"})
-    project.check(*(f"--setup={step}" for step in setup), checks=[CHECK]).expect(verdict, why)
+    project.check(*(f"--setup={step}" for step in setup), checks=[QUICK_CHECK]).expect(verdict, why)
 
 
 def test_a_new_folder_or_a_link_among_what_setup_read_counts_as_read(tmp_path):
@@ -156,17 +160,14 @@ def test_a_new_folder_or_a_link_among_what_setup_read_counts_as_read(tmp_path):
     project.check(*flags, checks=()).expect("failed")
 
 
-def test_a_copy_in_a_venv_in_the_home_is_installed_again(registry, tmp_path):
-    sample = samples.pip(registry, ".")
-    project = project_for(sample, tmp_path, registry)
-    project.propose(sample.fix)
-    flags = [flag.replace(".venv", "~/venv") for flag in sample.flags]
-    check = sample.check.replace(".venv", "~/venv")
-    assert "~/venv" in check
-    assert project.check(*flags, checks=[check]).expect("passed").record["proven"]
+def test_an_installer_that_is_sent_to_the_home_is_watched(tmp_path):
+    project = Project(tmp_path, {"factor": "2\n", "bin/pip": "#!/bin/sh\ncp factor $3\n"})
+    project.propose({"factor": "3\n"})
+    setup = "bin/pip install --target ~/table"
+    project.check("--setup", setup, checks=["grep 2 ~/table"]).expect("failed", "`grep 2")
 
 
-LOADS = f"cat ext.so && {CHECK}"
+LOADS = f"cat ext.so && {QUICK_CHECK}"
 BUILDS = "cmp -s ext.c ext.so || cp ext.c ext.so"
 
 
@@ -175,7 +176,7 @@ BUILDS = "cmp -s ext.c ext.so || cp ext.c ext.so"
     [
         (("--check", LOADS), "ext.c", "escalated", "an older build of `ext.so`"),
         (("--check", BUILDS, "--check", LOADS), "ext.c", "escalated", "in `setup`"),
-        (("--check", CHECK), "ext.c", "passed", ""),
+        (("--check", QUICK_CHECK), "ext.c", "passed", ""),
         (("--check", f"{BUILDS}; {LOADS}"), "ext.c", "passed", ""),
         (("--check", f"{BUILDS}; {LOADS}"), "main.c", "passed", ""),
         (("--setup", BUILDS, "--check", LOADS), "ext.c", "passed", ""),

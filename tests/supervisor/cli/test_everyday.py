@@ -18,7 +18,7 @@ def test_check_with_no_flags_on_uncommitted_work(project):
     assert [run["command"] for run in record["baseline"]] == [
         "python3 -m unittest discover -s tests"
     ]
-    assert "left out: `.env.local`" in " ".join(record["notes"])
+    assert "left out until you stage them: `.env.local`" in " ".join(record["notes"])
     assert project.git("show", f"{record['head']}:calc.py") == FIXED.rstrip()
     assert project.state() == before
     project.assert_nothing_is_left()
