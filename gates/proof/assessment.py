@@ -136,6 +136,8 @@ def _proving(proof: Proof, mutation: Mutation) -> tuple[list[ProvingTest], str]:
         return [], "no mutant could be tried in time."
     if proving := proving_tests.confirmed(repeated, mutation, proof.plan):
         return sorted(proving, key=lambda test: (test.name is None, test.cause != "assertion")), ""
+    if not mutation.caught and proof.ran_out_of_time:
+        return [], "the changed tests caught none of the mutants that could be tried in time."
     if mutation.survivors and not mutation.caught:
         return [], "the changed tests still pass with each of the added statements broken."
     if mutation.caught or any(test.runs_on_old_code for test in repeated):

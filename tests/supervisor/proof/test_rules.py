@@ -436,3 +436,10 @@ def test_the_old_code_gets_longer_than_the_slowest_run_that_finished():
     (check,) = observe(suite(seconds=20)).checks
     hung = replace(check.runs[Tree.BASE], seconds=900, limit="time")
     assert hang_seconds(CheckHistory(check.command, check.runs | {Tree.BASE: hung})) == 70
+
+
+def test_mutants_that_were_left_untried_are_not_said_to_survive():
+    lines = "".join(f"    total += {number}\n" for number in range(40))
+    fix = written("calc.py", "def add(total):\n    pass\n", f"def add(total):\n{lines}")
+    check = Check({"test_add": PROVING["test_add"] | {"mutant": "P"}}, seconds=100)
+    assert "could be tried in time" in why(assess(observe(check, (fix, NEW_TEST)), Demand.PERSON))
