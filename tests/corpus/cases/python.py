@@ -236,7 +236,7 @@ _LIMITS = [
         "test fails on the old code for something else",
         {
             NEW: unit("self.assertEqual(calc.plus(2, 3), 5)"),
-            "calc.py": f"{BUGGY}plus = int.__add__\n",
+            "calc.py": f"{BUGGY}\n\ndef plus(a, b):\n    return a + b\n",
         },
         limit="It is a sound feature, and only the issue says that it is not the one asked for.",
     ),
