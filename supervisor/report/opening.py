@@ -71,6 +71,9 @@ def verdict_of(record: Record) -> str:
         verdict += " (quick check)"
     elif record.result == "passed":
         verdict += ", proven" if record.proven else ", not proven"
+    shown = record.last_round.proof if record.last_round else None
+    if record.reasons and shown and (count := _left_out(shown)):  # Or the next lines say it.
+        verdict += f", with {counted(count, 'red test')} left out"
     return verdict + " (high risk)" * record.high_risk
 
 
@@ -187,10 +190,14 @@ def _unfinished(last: Round, limits: ExcerptLimits) -> list[str]:
     return ["**Unfinished,** in the fixer's own words:", *items] if items else []
 
 
+def _left_out(shown: ProofSummary) -> int:
+    return shown.left_out or len(shown.red_on_base)
+
+
 def _weaknesses(shown: ProofSummary, limits: ExcerptLimits) -> list[str]:
     """What the verdict does not cover."""
     lines = []
-    if count := shown.left_out or len(shown.red_on_base):
+    if count := _left_out(shown):
         left_out = f"**{counted(count, 'red test')} {'was' if count == 1 else 'were'} left out.**"
         line = line_to_paste(shown)
         # Many red tests are a broken install, which nobody should be led to accept.

@@ -129,8 +129,7 @@ def test_unfinished_work_escalates_from_the_top_of_the_report(fixers_run):
         "**Unfinished,** in the fixer's own words:",
         "- `Floats @here.`",
     ]
-    unfolded = report(result).partition("<details>")[0]
-    assert unfolded.split("\n\n")[7].startswith("**1 red test was left out.**")
+    assert report(result).startswith("## Escalated, with 1 red test left out")
 
 
 def test_the_judge_sees_the_base_and_the_proof_and_its_reason_is_shown(fixers_run):
