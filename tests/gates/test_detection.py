@@ -377,6 +377,8 @@ def test_members_get_checks_only_where_the_roots_script_does_not_reach_them():
     assert checks("npm test --workspace app") == checks("eslint .") == checks("mocha test")[1:]
     assert checks("turbo run test") == ["npm test"]
     assert checks("jest --maxWorkers 2") == checks("npm test --workspaces")
+    assert checks("cross-env CI=1 jest --config x.js --ci") == checks("npm test --workspaces")
+    assert checks("jest --coverage src") != checks("npm test --workspaces")
     assert [check[-30:] for check in checks("mocha test")] == [
         "npm test",
         " cd ./packages/app && npm test",

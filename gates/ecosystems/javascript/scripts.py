@@ -1,6 +1,7 @@
 """Reads the scripts of a package.json: which of them run tests, and which would never end."""
 
 import fnmatch
+import itertools
 import json
 import re
 from collections.abc import Mapping
@@ -28,10 +29,13 @@ _OTHER_PACKAGES = re.compile(
     r".* (-r|--recursive|-ws|--workspaces?|workspaces|--filter|-F)\b"
 )
 _BUILDS = re.compile(r"\b(tsc|build|rollup|tsup|babel|turbo|nx)\b")
-# Given no path, these runners search the whole tree.
 _ALL_PACKAGES = re.compile(
     r"\b(turbo|lerna|nx)\b| (-r|--recursive|-ws|--workspaces|workspaces)(?!\S)|packages/\*"
-    r"|\b(jest|vitest( run)?|node --test)( -\S+| \d+%?)*$"
+)
+_SEARCHING_RUNNERS = ("jest(.js)?", "vitest( run)?", "node --test")
+# After any other option, a word is taken for a path.
+_TAKES_A_VALUE = re.compile(
+    r"-c|--(config|env(ironment)?|pool|mode|import|require|(test-)?reporters?|outputFile)"
 )
 # These name a runner or a test folder without running a test.
 _NO_TEST = re.compile(
@@ -83,7 +87,7 @@ class Script:
     @property
     def reaches_other_packages(self) -> bool:
         """In a workspace's root, whether it runs the tests of all its packages."""
-        return any(_ALL_PACKAGES.search(step) for step in self.test_steps)
+        return any(_ALL_PACKAGES.search(s) or _searches_the_tree(s) for s in self.test_steps)
 
     @property
     def only_calls_some_packages(self) -> bool:
@@ -102,6 +106,18 @@ def scripts_with_tests(scripts: Mapping[str, str]) -> list[Script]:
     names = [name for name in dict.fromkeys([*_USUAL_NAMES, *others]) if name in scripts]
     found = (Script(n, scripts[n], tuple(_steps(n, scripts, set()))) for n in names[:50])
     return [s for s in found if s.test_steps and not any(map(_REWRITES.search, s.test_steps))]
+
+
+def _searches_the_tree(step: str) -> bool:
+    """Whether it gives no path to a runner that then looks for tests everywhere."""
+    for call in calls(step):
+        for start in range(len(call.words)):  # Any wrapper may stand before the runner.
+            if length := Call(call.words[start:]).starts_with(_SEARCHING_RUNNERS):
+                return all(
+                    re.fullmatch(r"-.*|\d+%?", word) or _TAKES_A_VALUE.fullmatch(before)
+                    for before, word in itertools.pairwise(call.words[start + length - 1 :])
+                )
+    return False
 
 
 def _steps(name: str, scripts: Mapping[str, str], seen: set[str]) -> list[str]:
