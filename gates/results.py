@@ -8,6 +8,8 @@ Outcome = Literal["passed", "failed", "skipped", "listed"]
 # Why a test failed: it compared values, it used a name that does not exist, or anything else.
 Cause = Literal["assertion", "missing name", "error"]
 
+SECONDS_TO_REPEAT = 15  # On each side of the proof, further runs are made while they fit into this.
+
 
 @dataclass(frozen=True)
 class NamedResult:

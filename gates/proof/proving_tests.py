@@ -16,7 +16,7 @@ from gates.proof.plan import (
     plan_of,
 )
 from gates.proof.trees import Tree
-from gates.results import Cause, Selection
+from gates.results import SECONDS_TO_REPEAT, Cause, Selection
 from gates.runs import CheckRun
 from gates.wording import code, listing
 
@@ -25,7 +25,6 @@ from gates.wording import code, listing
 RUNS_ON_OLD_CODE = 6
 RUNS_ON_CHANGE = 5
 _LEAST_RUNS = 2  # On each side, however slow they are.
-_SECONDS_TO_REPEAT = 15  # Further runs are made while they fit into this.
 # A runner that starts this quickly is started anew for each repeat, which tosses more coins.
 _QUICK_START_SECONDS = 1.5
 
@@ -179,7 +178,7 @@ def _with_repeats(
     check, selection, runs = comparison.check, comparison.selection, list(so_far)
     if len(runs) >= most:
         return runs
-    seconds, allowed = runs[-1].seconds, float(_SECONDS_TO_REPEAT)
+    seconds, allowed = runs[-1].seconds, float(SECONDS_TO_REPEAT)
 
     def make(selection: Selection, number: int) -> CheckRun:
         if tree is Tree.CHANGE:

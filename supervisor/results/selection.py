@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import PurePath
 
-from gates.results import LoadFailure, NamedResult, Selection
+from gates.results import SECONDS_TO_REPEAT, LoadFailure, NamedResult, Selection
 
 # A UUID, a hash, a time or a random number.
 _GENERATED = r"[0-9a-fA-F:.TZ-]{8,}"
@@ -29,6 +29,7 @@ def request_text(selection: Selection, root: PurePath) -> str:
             "judges_coverage": selection.judges_coverage and not selection.is_narrowed,
             "lists_only": selection.lists_only,
             "times": selection.times if only and not selection.lists_only else 1,
+            "seconds_to_repeat": SECONDS_TO_REPEAT,
             # A test that fails on an assertion still runs, so that the coverage stays what it was
             # and a new failure under its name is seen. Any other may hang or end the run.
             "forgiven": "|".join(pattern_of(test.name) for test in left_out),

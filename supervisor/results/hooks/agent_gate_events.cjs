@@ -155,10 +155,13 @@ function endGreenIfNarrowed() {
 }
 
 // Nothing can undo what a test did to a Node process, so each pass but the last is this same
-// command, started again before anything has loaded here.
+// command, started again before anything has loaded here. The runner's own start is then paid each
+// time, so a slow one makes fewer passes.
 function runEarlierPasses(stdio) {
   if (REPEAT in process.env || process.send) return;
-  for (; repeat < request.times - 1; repeat += 1) {
+  const began = Date.now();
+  const twoMoreFit = () => !repeat || ((Date.now() - began) / repeat) * (repeat + 2) <= request.seconds_to_repeat * 1000;
+  for (; repeat < request.times - 1 && twoMoreFit(); repeat += 1) {
     const env = Object.assign({}, process.env, { [REPEAT]: repeat });
     const words = [...process.execArgv, ...process.argv.slice(1)];
     require('child_process').spawnSync(process.execPath, words, { env, stdio });

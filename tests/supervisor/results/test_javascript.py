@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from gates.results import NamedResult
+from supervisor.results import selection
 from supervisor.results.events import NEVER_ENDED
 from tests.supervisor.results.rig import VERSIONS, outcomes, passes, red, rig_with
 
@@ -272,3 +274,11 @@ def test_tape(tmp_path, age):
     assert not rig.run("tape a.js", without=[*red(first), compares, new]).has_failures
     assert rig.ran.green, rig.output
     assert outcomes(rig.run("node b.js")) == {"load ": "missing name"}
+
+
+@pytest.mark.parametrize(("seconds", "count"), [(0, 2), (3600, 4)])
+def test_a_runner_is_started_again_only_while_that_fits(tmp_path, monkeypatch, seconds, count):
+    monkeypatch.setattr(selection, "SECONDS_TO_REPEAT", seconds)
+    rig = rig_with("newest", tmp_path, {"a.js": "it('works', () => {});"})
+    test = NamedResult("a.js > works", "listed", ("works",), "a.js")
+    assert passes(rig.run("mocha a.js", only=[test], times=4)) == [{test.name: "passed"}] * count
