@@ -22,7 +22,7 @@ import trio
 
 import sandbox
 from gates.runs import CheckRun
-from supervisor.checks.request import CheckRequest
+from supervisor.checks.request import CheckRequest, Purpose
 from supervisor.tasks import Later
 
 logger = logging.getLogger(__name__)
@@ -157,8 +157,13 @@ class Scheduler(Generic[_Copy]):
         self._change.unpark_all()
 
     def _next_check(self, tree: str = "") -> PendingCheck | None:
+        def urgency(check: PendingCheck) -> tuple[bool, ...]:
+            # Repeats are short, so they best fill the time that the long runs leave at the end.
+            is_first_run = check.request.purpose is not Purpose.REPEAT
+            return check._is_needed, is_first_run, check.request.tree == tree
+
         queued = [check for check in self._checks.values() if check._is_queued]
-        return max(queued, key=lambda c: (c._is_needed, c.request.tree == tree), default=None)
+        return max(queued, key=urgency, default=None)
 
     async def _run(self, check: PendingCheck, copy: _Copy) -> None:
         request = check.request

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from dataclasses import replace
 
 import pytest
 import trio
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gates.runs import CheckRun
-from supervisor.checks.request import CheckRequest, CheckTarget
+from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
 from supervisor.checks.scheduler import Scheduler, results_of
 from supervisor.git.store import Revision
 
@@ -69,6 +70,13 @@ async def test_needed_checks_go_first_and_otherwise_the_order_of_asking_holds(au
         checks = [scheduler.submit(request(tree, 1), ahead=tree in "ac") for tree in "abcd"]
         await results_of(checks)
     assert work.started == list("bdac")
+
+
+async def test_a_first_run_goes_before_a_repeat_even_on_another_tree(autojump_clock):
+    repeat = replace(request("a", 1, number=1), purpose=Purpose.REPEAT)
+    async with serving(work := Copies()) as scheduler:
+        await results_of([scheduler.submit(r) for r in (request("a", 1), repeat, request("b", 1))])
+    assert work.started == list("aba")
 
 
 async def test_a_run_started_ahead_gives_way_and_runs_again_later(autojump_clock):
