@@ -17,6 +17,7 @@ from supervisor.checks.reading import (
     with_rewritten_files,
 )
 from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
+from supervisor.copies.activation import activation
 from supervisor.copies.fresh import FreshCopy
 from supervisor.copies.opens import watch_opens
 from supervisor.git.store import Revision
@@ -130,6 +131,7 @@ class CheckRunner:
         await self.compiled.lend(copy, request.builds_of or request.tree, command)
         if request.is_the_whole_check:
             self.tell(f"Checking {target.label}: {command}")
+        is_a_finding = request.purpose is Purpose.FINDING  # It was written in an agent's shell.
         to_watch = target.edited if request.is_the_whole_check else ()
         async with (
             watch_stale_binaries(copy, command, target.edited, builds.install) as stale,
@@ -142,6 +144,7 @@ class CheckRunner:
                 network,
                 selection=request.selection,
                 tree=target.label,
+                prelude=activation(copy.layer, machine.checkout) if is_a_finding else "",
                 time_is_up=time_is_up,
                 on_progress=self._progress_of(request) if request.is_the_whole_check else None,
             )

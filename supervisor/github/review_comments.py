@@ -143,7 +143,8 @@ def _particulars(posted: PostedFinding, found: Finding | None = None) -> list[st
     if not posted.is_reproduced:
         return [*blocks, "No command has shown this, so it is the reviewer's word alone."]
     if 0 < len(finding.command) <= _COMMAND_CHARACTERS:
-        blocks += ["To see it, run this in the repository's root:", fenced(finding.command)]
+        how = "To see it, run this in the repository's root, with the project's environment active:"
+        blocks += [how, fenced(finding.command)]
     else:
         blocks.append("Its command is too long to show. The run's record has it.")
     if found and found.run and (output := found.run.output[-_OUTPUT_CHARACTERS:]).strip():

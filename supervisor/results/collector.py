@@ -56,6 +56,7 @@ class Collector:
         *,
         selection: Selection = _EVERY_TEST,
         tree: str = "",
+        prelude: str = "",
         time_is_up: Callable[[], Awaitable[None]] = trio.sleep_forever,
         on_progress: Callable[[int], None] | None = None,
     ) -> tuple[CommandResult, Results]:
@@ -73,12 +74,13 @@ class Collector:
                     network,
                     selection,
                     tree,
+                    prelude,
                     time_is_up,
                     on_progress,
                 )
             else:
                 ran = await self._commands.run(
-                    command, mounts, network, tree=tree, time_is_up=time_is_up
+                    command, mounts, network, tree=tree, prelude=prelude, time_is_up=time_is_up
                 )
                 results = Results()
             return ran, replace(results, reached=marks.reached_in(marked.read(marks.MOST_MARKS)))
@@ -91,6 +93,7 @@ class Collector:
         network: Network,
         selection: Selection,
         tree: str,
+        prelude: str,
         time_is_up: Callable[[], Awaitable[None]],
         on_progress: Callable[[int], None] | None,
     ) -> tuple[CommandResult, Results]:
@@ -117,7 +120,7 @@ class Collector:
                     (*mounts, *ours),
                     network,
                     tree=tree,
-                    prelude=self._hooks.prelude(hookings),
+                    prelude=prelude + self._hooks.prelude(hookings),
                     readers=[printed.write],
                     time_is_up=time_is_up,
                 )

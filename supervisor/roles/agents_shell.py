@@ -16,11 +16,11 @@ from gates.wording import listing
 from sandbox import Mount
 from supervisor.checks.request import CheckTarget
 from supervisor.checks.runner import access_for
+from supervisor.copies.activation import activation
 from supervisor.copies.copy import Copy
-from supervisor.copies.layer import Layer, is_venv
 from supervisor.install.builds import Builds
 from supervisor.install.installer import Installer
-from supervisor.jail_paths import HOME, OURS
+from supervisor.jail_paths import OURS
 from supervisor.machine.commands import CommandResult, Commands
 from supervisor.machine.output import Output
 from supervisor.network.networks import Network
@@ -29,9 +29,6 @@ from supervisor.system_tools import remove
 
 _TMP = Path("/tmp")
 _OUTPUTS = OURS / "output"
-# Where people, Poetry and Pipenv put a project's virtual environment, unlike pipx and its like.
-_VENVS_IN_THE_HOME = ("*", ".cache/pypoetry/virtualenvs/*", ".local/share/virtualenvs/*")
-_MOST_ON_PATH = 20
 _BLOCK_BYTES = 1024**2
 # With a read-only .git some of these fail in silence, so their output would not give them away.
 _GIT_WRITES = re.compile(
@@ -163,24 +160,6 @@ class ShellRunner:
         if ended.limit:
             return f"stopped at the {ended.limit} limit"
         return f"exit {ended.exit_code}"
-
-
-def activation(layer: Layer, root: Path) -> str:
-    """Shell code that puts the project's own programs first, as its developers have them.
-
-    Of several virtual environments, the one nearest the root is taken.
-    """
-    paths = sorted(layer.tree_paths, key=lambda path: (path.count("/"), path))
-    venvs = [root / path for path in paths if is_venv(layer.parts[f"tree/{path}"] / "tree" / path)]
-    if source := layer.parts.get("home"):
-        found = (path for place in _VENVS_IN_THE_HOME for path in (source / "home").glob(place))
-        venvs += sorted(HOME / path.relative_to(source / "home") for path in found if is_venv(path))
-    folders = [venv / "bin" for venv in venvs[:1]]
-    folders += [root / path / ".bin" for path in paths if Path(path).name == "node_modules"]
-    lines = [f"export VIRTUAL_ENV={shlex.quote(str(venv))}" for venv in venvs[:1]]
-    if folders:
-        lines.append(f"PATH={shlex.quote(':'.join(map(str, folders[:_MOST_ON_PATH])))}:$PATH")
-    return "".join(f"{line}; " for line in lines)  # On one line, so that errors keep their numbers.
 
 
 def with_remarks(output: str, remarks: Iterable[str]) -> str:

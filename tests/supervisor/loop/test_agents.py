@@ -209,6 +209,17 @@ def test_the_reviewer_runs_the_code_and_only_a_command_that_shows_a_fault_fails_
     assert project.changed_on(result.record["branch"]) == ["calc.py", "tests/test_add.py"]
 
 
+def test_a_findings_command_has_the_environment_of_the_reviewers_shell(project):
+    project.commit({".gitignore": CALC[".gitignore"] + "node_modules\n"})
+    project.propose(GOOD_CHANGE)
+    project.write({"node_modules/.bin/adds": "#!/bin/sh\n! grep -q 'a + b' calc.py\n"})
+    api = Anthropic((), [Findings([{"command": "adds"}])])
+    flags = "--review", "--check", CHECK
+    result = project.with_models("check", *flags, api=api, jev=Jev({"finding_0": 0.9}))
+    [finding] = result.expect("failed").evidence["review"]["findings"]
+    assert (finding["run"]["exit_code"], finding["old_run"]["exit_code"]) == (1, 0)
+
+
 def test_a_reproduced_finding_stays_through_later_rounds_and_runs_until_it_is_fixed(project):
     special = CALC["calc.py"].replace("a - b", "5 if a == 2 else a - b")
     shows = 'python -c "import calc; assert calc.add(4, 4) == 8"'

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from supervisor.copies.activation import activation
 from supervisor.copies.layer import Layer
 from supervisor.jail_paths import HOME
-from supervisor.roles.agents_shell import activation
 
 POETRYS = ".cache/pypoetry/virtualenvs/app-py3.12"
 
