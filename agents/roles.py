@@ -25,6 +25,8 @@ class Role:
     starts_on_demand: bool = False  # Otherwise its worker starts with the run.
     max_turns: int  # The model calls that one round, one review or one question may take.
     max_output_tokens: int  # A cut stream costs all of this, and the broker holds every call to it.
+    # Every call pays for the whole conversation, so it is summed up before it outgrows this.
+    window_tokens: int = 100_000
     budget_share: float = 1  # The part of `max_cost_usd` that it may spend before its last turn.
     last_turn: str = ""  # What it is told to do when its turns or its money have run out.
 
@@ -56,6 +58,7 @@ REVIEWER = Role(
     starts_on_demand=True,  # Started with the run, it would take a core from the first call.
     max_turns=25,
     max_output_tokens=16_000,
+    window_tokens=200_000,  # Most of it is its task, which it would get again after a summary.
     last_turn="Give your findings now, through StructuredOutput.",
 )
 JUDGE = Role(

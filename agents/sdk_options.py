@@ -21,8 +21,6 @@ _ENVIRONMENT = {
     "ENABLE_TOOL_SEARCH": "false",
     # Searches leave out what git ignores, such as installed packages.
     "CLAUDE_CODE_GLOB_NO_IGNORE": "false",
-    # Every call pays for the whole conversation, so it is summed up long before it is full.
-    "CLAUDE_CODE_AUTO_COMPACT_WINDOW": "100000",
     # With an OAuth token the CLI would ask for the one-hour cache, which the broker refuses.
     "CLAUDE_CODE_PROMPT_CACHE_TTL": "5m",
     # The broker decides when to give up. Only in a stream can it tell a stall from a long reply.
@@ -48,6 +46,10 @@ _ENVIRONMENT = {
 
 
 def options_for(role: Role, model: str, tools: Tools) -> ClaudeAgentOptions:
+    limits = {
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(role.max_output_tokens),
+        "CLAUDE_CODE_AUTO_COMPACT_WINDOW": str(role.window_tokens),
+    }
     options = ClaudeAgentOptions(
         model=model,
         system_prompt=role.system_prompt,
@@ -57,7 +59,7 @@ def options_for(role: Role, model: str, tools: Tools) -> ClaudeAgentOptions:
         strict_mcp_config=True,
         verbatim_prompts=True,
         permission_mode="dontAsk",
-        env=_ENVIRONMENT | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(role.max_output_tokens)},
+        env=_ENVIRONMENT | limits,
         extra_args={"no-session-persistence": None},
         max_buffer_size=sys.maxsize,  # An image that the model reads comes as one line.
         max_turns=role.max_turns,
