@@ -3,6 +3,7 @@
 The hooks themselves run inside jails, and are in supervisor/results/hooks.
 """
 
+import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -48,6 +49,19 @@ def prepend(variable: str, value: object, separator: str = " ") -> str:
     """A line of sh that puts `value` before whatever `variable` holds."""
     rest = f'"${{{variable}:+{separator}${variable}}}"'
     return f"export {variable}={shlex.quote(str(value))}{rest}"
+
+
+def only_if_set(variable: str, line: str, launch: Launch) -> str:
+    """`line`, but it leaves `variable` unset where the check's scripts would notice otherwise."""
+    signs = [
+        rf"\b{variable}\s*\?=|\bifn?def {variable}\b",  # Make's default.
+        rf"\${{{variable}:?[-=?][^}}]|-[nzv] [\"'${{]*{variable}\b",  # The shell's, or its test.
+    ]
+    if re.search(r"\b(set|sh|bash) -[a-z]*u|\bnounset\b", launch.scripts):
+        signs.append(rf"\$({variable}\b|{{{variable}}})(?!:?}})")  # But not inside `${X:+:$X}`.
+    if not re.search("|".join(signs), launch.scripts):
+        return line
+    return f'if [ -n "${{{variable}+set}}" ]; then {line}; fi'
 
 
 def hand_over(subcommands: Iterable[str], hook: str, launch: Launch) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from gates.ecosystems.runners import Hooking, Launch, first_lines, prepend
+from gates.ecosystems.runners import Hooking, Launch, first_lines, only_if_set, prepend
 from gates.results import Cause
 
 _ASSERTION = re.compile(
@@ -26,7 +26,8 @@ def hooking(launch: Launch) -> Hooking:
     if "NODE_OPTIONS" not in launch.scripts:
         return Hooking((preload,))
     # A script replaces the variable, so each start of Node puts the hook back.
-    return Hooking((preload, "export AGENT_GATE_NODE_SHIM=1"), {"node": preload})
+    prelude = only_if_set("NODE_OPTIONS", preload, launch), "export AGENT_GATE_NODE_SHIM=1"
+    return Hooking(prelude, {"node": preload})
 
 
 def explain(failure: str) -> tuple[Cause, str]:

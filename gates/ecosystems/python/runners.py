@@ -2,7 +2,7 @@
 
 import re
 
-from gates.ecosystems.runners import Hooking, Launch, first_lines, prepend
+from gates.ecosystems.runners import Hooking, Launch, first_lines, only_if_set, prepend
 from gates.results import Cause
 
 # Where a command starts, and so not as an argument of `grep` or `echo`.
@@ -28,7 +28,7 @@ def hooking(launch: Launch) -> Hooking:
         return Hooking((line,))
     # The command or a script replaces the variable, so the hooks are put back in it.
     return Hooking(
-        (line,),
+        (only_if_set("PYTHONPATH", line, launch),),
         dict.fromkeys(("python", "python3", "pytest", "coverage"), put_first),
         lambda command: _ASSIGNMENT.sub(rf"\g<0>{launch.hooks}:", command),
     )
