@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gates.change import folders_of
 from supervisor.errors import RunError
 from supervisor.git import earlier_runs, partial_clone, refs
 from supervisor.git.command import Git, GitError
@@ -117,8 +118,13 @@ class Checkout:
         if not (paths := [path for path, folder in folders.items() if folder == folder.resolve()]):
             return set()
         request = b"".join(os.fsencode(f"./{path}\0") for path in paths)
-        reply = await self.git.maybe("check-ignore", "-z", "--stdin", stdin=request) or ""
-        return {path.removeprefix("./") for path in reply.split("\0")[:-1]}
+        # With the index, it would refuse a path in a submodule too.
+        ask = ("check-ignore", "-z", "--no-index", "--stdin")
+        reply = await self.git.maybe(*ask, stdin=request) or ""
+        if not (found := {path.removeprefix("./") for path in reply.split("\0")[:-1]}):
+            return found
+        tracked = await self.git.fields("ls-files", "-z", "--", *(f":(literal){p}" for p in found))
+        return found.difference(tracked, *map(folders_of, tracked))
 
     async def private_ignore_rules(self) -> bytes:
         """The rules that are not in the tree: the user's own, and this clone's."""

@@ -88,3 +88,15 @@ def test_other_kinds_of_git_folder(tmp_path):
     project.commit(CALC)
     project.propose(GOOD_CHANGE)
     assert project.check().expect("passed").record["proven"]
+
+
+def test_what_git_ignores_can_be_asked_of_a_path_in_a_submodule(project):
+    project.commit({".gitignore": "*.log\n"})
+    project.write({"kept.log": "", "new.log": "", "sub/a.txt": ""})
+    project.git("add", "-f", "kept.log")
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},sub")
+    project.git("commit", "-qm", "A submodule that was never initialised")
+    project.propose(GOOD_CHANGE | {"sub/a.txt": ""})
+    result = project.check(checks=["cat kept.log new.log sub/a.txt"]).expect("escalated")
+    [run] = result.evidence["checks"]
+    assert [need["value"] for need in run["needs"]] == ["new.log"]
