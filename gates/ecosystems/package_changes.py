@@ -1,6 +1,7 @@
 """The packages that a change adds, or asks for in another version."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,8 @@ from gates.globs import matches
 from gates.policy import declares_dependencies, is_lock_file
 
 UNKNOWN = "(packages that could not be read)"
+_EXACT = re.compile(r"===?\s*[\w.!+-]+|[=v]?\d+\.\d+\.\d+([-+][\w.+-]+)?")
+_CLAUSE = re.compile(r"[<>=!~^]*\s*[\w.*+-]+")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,28 @@ def dropped_packages(change: Change) -> list[str]:
     )
     gone = {each.name for each in changed_packages(undone) if each.is_new and each.name != UNKNOWN}
     return sorted(gone - {each.name for each in changed_packages(change)})
+
+
+def limits_lifted(path: str, old: str | None, new: str | None) -> set[str]:
+    """The packages that `old` held below some version, and of which `new` may allow a later one.
+
+    An installer keeps the version that it finds, where a fresh install would take that later one.
+    """
+    from gates.ecosystems.declarations import versions_in  # Slow to import.
+
+    before, after = versions_in(path, old) or {}, versions_in(path, new) or {}
+    lifted = set()
+    for package, versions in before.items():
+        wanted = after.get(package, {""})
+        is_pinned = all(map(_EXACT.fullmatch, wanted))
+        if not (is_pinned or _upper_limits(versions) <= _upper_limits(wanted)):
+            lifted.add(package[0])
+    return lifted
+
+
+def _upper_limits(versions: set[str]) -> set[str]:
+    clauses = (clause.replace(" ", "") for each in versions for clause in _CLAUSE.findall(each))
+    return {clause for clause in clauses if clause[0] != ">" and re.search(r"\d", clause)}
 
 
 def package_changes(files: Mapping[str, tuple[str | None, str | None]]) -> list[PackageChange]:

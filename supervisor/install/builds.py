@@ -10,7 +10,7 @@ import filecmp
 import functools
 import os
 import stat
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -27,9 +27,9 @@ from supervisor.copies.fresh import FreshCopy
 from supervisor.copies.inventory import paths_in, take_inventory
 from supervisor.copies.layer import is_dependency, within
 from supervisor.git.store import Revision
-from supervisor.install import pip
+from supervisor.install.stale_packages import StalePackages
 from supervisor.install.steps import Contents, Difference, Inputs, Install, Step, first_stale
-from supervisor.install.watching import StepRun, StepRunner, contents_of, words_in
+from supervisor.install.watching import StepRun, StepRunner, contents_of
 from supervisor.machine.commands import CommandResult
 from supervisor.network.networks import Network
 from supervisor.tasks import in_thread
@@ -135,7 +135,9 @@ class Builds:
         # A check also opens the code that imports a package, and that must not pass for a demand.
         opened = {path for step in self._listings for path in step.inputs.opened}
         declaring = {p for p in opened if declares_dependencies(p) or not languages.can_mutate(p)}
-        await self._uninstall_dropped(copy, contents, plan, self._listings, declaring, label)
+        stale = self._stale_packages(copy, contents, plan, label)
+        await stale.remove_outdated(await stale.outdated(self._listings))
+        await stale.remove_dropped(self._listings, declaring)
         return None
 
     async def _rebuild(
@@ -224,6 +226,10 @@ class Builds:
         mutant_of: str,
     ) -> FailedStep | None:
         await copy.use(revision, without=plan.leftovers)
+        stale = self._stale_packages(copy, contents, plan, label)
+        outdated = await stale.outdated(plan.steps)
+        at_first = await take_inventory(copy.folder) if outdated else None
+        await stale.remove_outdated(outdated)
         step, runs = await self._run(plan.steps, copy, contents, label, network)
         if step:
             is_once_only = plan.assumed[self._steps.index(step)] == _Repeatable.NOT_AT_ALL
@@ -234,37 +240,20 @@ class Builds:
             Inputs.__or__, [step.inputs for step in self._steps] + [run.inputs for run in runs]
         )
         self._edits_read[revision.tree] = inputs.edited_in(plan.difference)
-        await self._uninstall_dropped(copy, contents, plan, self._steps, inputs.opened, label)
+        await stale.remove_dropped(self._steps, inputs.opened)
         if not mutant_of:  # A mutant is run only once.
-            before, after = runs[0].before, await take_inventory(copy.folder)
+            before, after = at_first or runs[0].before, await take_inventory(copy.folder)
             written, lost = paths_in(after - before), paths_in(before - after)
             same = await in_thread(_as_in_the_layer, copy, written & lost)
             build = _Build(revision.tree, contents, plan.leftovers, inputs)
             await self._builds.save(build, copy, written - same, lost - written)
         return None
 
-    async def _uninstall_dropped(
-        self,
-        copy: Copy,
-        contents: Contents,
-        plan: _Plan,
-        steps: Sequence[Step],
-        opened: Collection[str],
-        label: str,
-    ) -> None:
-        """`opened` are the files that tell `steps` what to install."""
-        edited = plan.difference.files.intersection(opened)
-        if not any(step.downloaded and step.inputs.opened & edited for step in steps):
-            return
-        commands = [step.command for step in steps]
-        before, now = [
-            await words_in(commands, opened, copy.store.git, commit)
-            for commit in (self._base.commit, contents.commit)
-        ]
-        if function := await in_thread(pip.uninstall_function, copy, before, now):
-            await self._runner.commands.run(
-                pip.UNINSTALL, copy.command_mounts(), "offline", tree=label, prelude=function
-            )
+    def _stale_packages(
+        self, copy: Copy, contents: Contents, plan: _Plan, label: str
+    ) -> StalePackages:
+        commits = self._base.commit, contents.commit
+        return StalePackages(self._runner.commands, copy, commits, plan.difference.files, label)
 
     async def _run(
         self, steps: Sequence[Step], copy: Copy, contents: Contents, label: str, network: Network

@@ -9,7 +9,7 @@ import json
 import os
 import shlex
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from gates.shell import Call, calls
 from supervisor.copies.copy import Copy
@@ -76,21 +76,26 @@ def _download_build_tools(pyproject: bytes) -> str:
     return " || ".join(f"pip download --quiet --dest {WHEELS} {each}" for each in tries if each)
 
 
-def uninstall_function(copy: Copy, before: frozenset[str], now: frozenset[str]) -> str:
-    """Shell code that defines `UNINSTALL`, or nothing if no installed package has been dropped.
+def uninstall_function(
+    copy: Copy, before: Collection[str] = (), now: Collection[str] = (), lifted: Iterable[str] = ()
+) -> str:
+    """Shell code that defines `UNINSTALL`, or nothing if no installed package has to go.
 
     `before` and `now` are the words in what `setup` reads of the base, and of the copy's tree.
+    `lifted` are packages whose version is to be chosen anew.
     """
+    outdated = set(map(uninstall_dropped.plain, lifted)) - uninstall_dropped.COME_WITH_A_VENV
     named = set(map(uninstall_dropped.plain, now))
     dropped, sites = set(map(uninstall_dropped.plain, before)) - named, set()
-    for part, folder in copy.layer.parts.items() if dropped else ():
+    for part, folder in copy.layer.parts.items() if dropped or outdated else ():
         for prefix in _PREFIXES_IN_THE_HOME if part == "home" else ("",):
             for info in (folder / part).glob(f"{prefix}lib/python*/site-packages/*.dist-info"):
-                if uninstall_dropped.plain(info.name.partition("-")[0]) in dropped:
+                if uninstall_dropped.plain(info.name.partition("-")[0]) in dropped | outdated:
                     top, *below = info.parent.relative_to(folder).parts
                     sites.add(str((HOME if top == "home" else copy.root).joinpath(*below)))
     if not sites:
         return ""
-    given = json.dumps({"sites": sorted(sites), "named": [*named], "dropped": [*dropped]})
+    lists = {"sites": sites, "named": named, "dropped": dropped, "outdated": outdated}
+    given = json.dumps({key: sorted(names) for key, names in lists.items()})
     script = shlex.quote(inspect.getsource(uninstall_dropped))
     return f"{UNINSTALL}() {{ python3 -I -c {script} <<<{shlex.quote(given)}; }}\n"

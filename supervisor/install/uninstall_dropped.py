@@ -2,7 +2,8 @@
 
 This file's text runs in a jail, on the project's own Python, which may be an old one. Its input is
 JSON: `sites` are folders of packages, `named` are the words in all that `setup` reads of the tree,
-and `dropped` are the words that it read only of the base.
+`dropped` are the words that it read only of the base, and `outdated` are packages that go whoever
+needs them.
 """
 
 from __future__ import annotations
@@ -11,10 +12,11 @@ import json
 import re
 import shutil
 import sys
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-_COME_WITH_A_VENV = {"pip", "setuptools", "wheel"}
+COME_WITH_A_VENV = {"pip", "setuptools", "wheel"}
 
 
 def plain(name: str) -> str:
@@ -62,12 +64,15 @@ def _uninstall(package: metadata.Distribution, site: Path) -> None:
             shutil.rmtree(folder)
 
 
-def uninstall_dropped(site: Path, named: set[str], dropped: set[str]) -> list[str]:
+def uninstall_dropped(
+    site: Path, named: set[str], dropped: set[str], outdated: Iterable[str] = ()
+) -> list[str]:
     """Those in `dropped` and what they brought, unless any other package has a use for it."""
     found = metadata.distributions(path=[str(site)])
     packages = {plain(each.metadata["Name"] or ""): each for each in found}
-    in_doubt = _reached_from(dropped - _COME_WITH_A_VENV, packages) - _COME_WITH_A_VENV
+    in_doubt = _reached_from(dropped - COME_WITH_A_VENV, packages) - COME_WITH_A_VENV
     unwanted = sorted(in_doubt - _reached_from(named | (packages.keys() - in_doubt), packages))
+    unwanted += sorted(set(outdated).intersection(packages).difference(unwanted))
     for name in unwanted:
         _uninstall(packages[name], site)
     return unwanted
@@ -76,4 +81,5 @@ def uninstall_dropped(site: Path, named: set[str], dropped: set[str]) -> list[st
 if __name__ == "__main__":
     given = json.load(sys.stdin)
     for folder in given["sites"]:
-        print(folder, *uninstall_dropped(Path(folder), set(given["named"]), set(given["dropped"])))
+        names = (set(given[key]) for key in ("named", "dropped", "outdated"))
+        print(folder, *uninstall_dropped(Path(folder), *names))

@@ -91,25 +91,27 @@ class Registry:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_bytes(_bytes(content))
 
-    def add_wheel(self, name, files):
-        info = f"{name}-1.0.dist-info"
+    def add_wheel(self, name, files, version="1.0"):
+        info = f"{name}-{version}.dist-info"
         files = files | {
-            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n",
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
             f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         }
         files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
-        self.put(f"simple/{name}/{name}-1.0-py3-none-any.whl", _zip(files))
+        self.put(f"simple/{name}/{name}-{version}-py3-none-any.whl", _zip(files))
 
-    def add_npm_package(self, name, files, **more):
-        manifest = {"name": name, "version": "1.0.0", **more}
+    def add_npm_package(self, name, files, version="1.0.0", **more):
+        manifest = {"name": name, "version": version, **more}
         archive = _tgz("package", files | {"package.json": json.dumps(manifest)})
         dist = {
-            "tarball": f"{self.url}/npm/-/{name}-1.0.0.tgz",
+            "tarball": f"{self.url}/npm/-/{name}-{version}.tgz",
             "integrity": f"sha512-{base64.b64encode(hashlib.sha512(archive).digest()).decode()}",
         }
-        versions = {"1.0.0": manifest | {"dist": dist}}
-        self.put(f"npm/-/{name}-1.0.0.tgz", archive)
-        listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions}
+        earlier = self.folder / "npm" / name
+        versions = json.loads(earlier.read_text())["versions"] if earlier.exists() else {}
+        versions[version] = manifest | {"dist": dist}
+        self.put(f"npm/-/{name}-{version}.tgz", archive)
+        listing = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
         self.put(f"npm/{name}", json.dumps(listing))
 
     def add_go_module(self, name, files, version="v1.0.0"):

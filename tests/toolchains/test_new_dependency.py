@@ -1,5 +1,6 @@
 """A change that declares a dependency which the layer lacks."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,31 @@ def test_an_allowed_registry_serves_it_through_the_proxy(toolchain, named_regist
     assert [run["exit_code"] for run in result.evidence["checks"]] == [0], result.why
     # Only the proxy closes each connection.
     assert any(headers.get("connection") == "close" for _, headers in named_registry.requests)
+
+
+def test_a_lifted_limit_is_tested_with_the_version_that_it_lets_in(named_registry, tmp_path):
+    sample = samples.pip(named_registry, "-r requirements.txt")
+    project = project_for(sample, tmp_path, named_registry)
+    with_private_hosts_file(project, "registry.test")
+    named_registry.add_wheel("zero", {"zero.py": "VALUE = 1\n"}, "2.0")
+    project.commit({"requirements.txt": "zero<2\n"})
+    project.propose({"requirements.txt": "zero<3\n"})
+    flags = *sample.flags, "--check", f"PYTHONPATH=src {sample.check}"
+    project.check(*flags, checks=()).expect("escalated", "`new_dependencies`")
+    project.check(*flags, "--new-dependencies", checks=()).expect("failed", "3 != 2")
+
+
+def test_without_its_lock_a_package_is_chosen_anew(named_registry, tmp_path):
+    sample, project = prepare("npm", named_registry, tmp_path)
+    named_registry.add_npm_package("zero", {"index.js": "module.exports = 1;\n"}, "2.0.0")
+    listing = json.loads((named_registry.folder / "npm/zero").read_text())
+    packages = {"node_modules/zero": {"version": "1.0.0", **listing["versions"]["1.0.0"]["dist"]}}
+    lock = json.dumps({"lockfileVersion": 3, "packages": {"": {}} | packages})
+    manifest = sample.files["package.json"].replace("1.0.0", "*")
+    project.commit({"package.json": manifest, "package-lock.json": lock})
+    project.propose({"package-lock.json": None})
+    flags = *sample.flags, "--new-dependencies"
+    project.check(*flags, checks=[sample.check]).expect("failed", "3 == 2")
 
 
 def test_without_it_the_setting_is_named_and_no_round_is_spent(named_registry, tmp_path):
