@@ -13,8 +13,10 @@ from gates.wording import printable
 from supervisor.checks.access import missing_access
 from supervisor.copies.copy import ScriptError
 from supervisor.copies.fresh import FreshCopy
+from supervisor.copies.layer import is_dependency, topmost, within
 from supervisor.copies.links import is_real_folder
 from supervisor.errors import RunError
+from supervisor.install.compilers import compilers_caches
 from supervisor.install.installer import SetupError
 from supervisor.machine.commands import CommandResult
 from supervisor.machine.view import Machine
@@ -78,7 +80,7 @@ async def with_rewritten_files(
 
 
 async def with_files_left(run: CheckRun, copy: FreshCopy) -> CheckRun:
-    """Hidden ones are tools' own notes, such as `.coverage`."""
+    """With those of `setup` that it alters. Hidden ones are tools' notes, such as `.coverage`."""
     try:
         unignored, every = set(await copy.untracked("--exclude-standard")), await copy.untracked()
     except ScriptError:
@@ -89,6 +91,10 @@ async def with_files_left(run: CheckRun, copy: FreshCopy) -> CheckRun:
         if not (copy.layer.part_of(f"tree/{path}") or os.path.basename(path).startswith("."))
     ]
     left = [path for path in new if path in unignored or languages.can_mutate(path)]
+    if built := [part for part in copy.layer.parts if _is_built_by_setup(copy, part)]:
+        altered, lost = await copy.differences()
+        spoilt = within(lost, built) - within(lost, compilers_caches(copy, altered))
+        left += [path.removeprefix("tree/") for path in topmost(spoilt)]
     folders = [path for path in new if is_real_folder(copy.folder / "tree" / path)]
     return replace(
         run,
@@ -97,6 +103,10 @@ async def with_files_left(run: CheckRun, copy: FreshCopy) -> CheckRun:
             printable(p) for p in folders[:_MOST_LEFT] if p not in unignored
         ),
     )
+
+
+def _is_built_by_setup(copy: FreshCopy, part: str) -> bool:
+    return part.startswith("tree/") and not is_dependency(copy.layer.parts[part], part)
 
 
 async def error_of(failed: SetupError, machine: Machine) -> RunError:

@@ -189,6 +189,8 @@ class Installer:
                 if steps[number].downloaded:
                     holding_it = _folders_above(run.written)
                     steps[:number] = [_sparing(step, holding_it) for step in steps[:number]]
+                elif not steps[number].is_a_listing:
+                    steps[:number] = [_due_again_with(run, step) for step in steps[:number]]
         if fetches_wheels:
             await self._fetch_wheels(steps, copy)
         layer = await take_layer(copy, self._scratch)
@@ -300,6 +302,13 @@ def _folders_above(paths: set[str]) -> set[str]:
 
 def _sparing(step: Step, folders: set[str]) -> Step:
     return replace(step, outputs=tuple(path for path in step.outputs if path not in folders))
+
+
+def _due_again_with(later: StepRun, step: Step) -> Step:
+    """A later step that alters this one's files, as a migration does, must find them as new."""
+    if step.downloaded or not within(later.lost, step.outputs):
+        return step
+    return replace(step, inputs=step.inputs | later.inputs)
 
 
 async def take_layer(copy: FreshCopy, scratch: Scratch) -> Layer:

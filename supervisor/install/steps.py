@@ -112,10 +112,11 @@ class Inputs:
         """The kernel reports no look for a name, as by `test -e`, so this is inferred.
 
         A script can look only for a name that it spells. A tool looks for its optional files
-        beside those that it opens, and for its settings in the root.
+        beside those that it opens, and for its settings in the root. An import may look for
+        `config.js` before it settles for the folder `config`.
         """
         folder, name = os.path.split(path)
-        if name in self.words:
+        if name in self.words or os.path.splitext(path)[0] in searched:
             return True
         if matches(path, default_paths.HARNESS):
             return folder in searched or not folder

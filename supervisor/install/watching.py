@@ -90,6 +90,7 @@ class StepRunner:
             objects = _links_to_the_packs(copy.store, self.scratch)
             await _pack_history(copy.store, contents, jail_folder(git / "objects/pack"))
             files: dict[str, GitRead] = {str(git / "index"): "names"}
+            files[str(git / "packed-refs")] = "history"
             files.update({str(pack): "history" for pack in git.glob("objects/pack/*.pack")})
             files.update({str(pack): "contents" for pack in objects.glob("pack/*.pack")})
             ours = [Mount(objects, OBJECTS) if each.target == OBJECTS else each for each in mounts]

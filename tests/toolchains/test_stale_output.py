@@ -378,3 +378,27 @@ def test_a_check_meets_what_an_earlier_one_leaves(tmp_path, earlier, later):
     project = Project(tmp_path, files | {"docs.md": files["src/double"]})
     project.propose({"src/double": "echo $(($1 * 3))\n"})
     project.check(checks=[earlier, later]).expect("failed", "fails when it runs after")
+
+
+def test_a_check_meets_the_build_as_an_earlier_one_leaves_it(tmp_path):
+    project = Project(tmp_path, SHELL_PROJECT | {"lint": "true\n"})
+    project.propose({"lint": "rm dist/double\n"})
+    result = project.check("--setup", BUILD, checks=["sh lint", SHELL_CHECK])
+    result.expect("failed", "fails when it runs after")
+
+
+def test_a_step_that_alters_an_earlier_ones_output_finds_it_as_new(tmp_path):
+    project = Project(tmp_path, {"migration": "good\n", ".gitignore": "db\n"})
+    project.propose({"migration": "bad\n"})
+    setup = "--setup=touch db", "--setup=m=$(cat migration); test -s db || echo $m >db"
+    project.check(*setup, checks=["grep good db"]).expect("failed", "`grep good db`")
+
+
+def test_a_new_tag_reaches_a_setup_that_lists_the_tags(project):
+    project.git("tag", "v1")
+    project.propose({"README.md": "New.\n"})
+    flags = "--setup", "git tag >~/tags", "--check", "! grep v2 ~/tags"
+    project.check(*flags, checks=()).expect("passed")
+    project.wait_for_clean_up()
+    project.git("tag", "v2", "main")
+    project.check(*flags, checks=()).expect("escalated", "`! grep v2")
