@@ -41,7 +41,8 @@ def to_review(review: Review) -> Iterator[Objection]:
             yield escalation("review", f"{what} is uncertain: its command shows nothing.", detail)
         elif review.is_confirmed(number):
             for_the_fixer = f"{detail}\n\n{finding.transcript}".rstrip()
-            yield fault("review", f"{what} is confirmed.", detail, for_the_fixer)
+            how = "" if finding.is_reproduced else " by the judge, with no command to show it"
+            yield fault("review", f"{what} is confirmed{how}.", detail, for_the_fixer)
         else:
             yield escalation("review", f"{what} is uncertain.", detail)
     if review.unread:

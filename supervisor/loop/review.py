@@ -63,14 +63,13 @@ async def _run_on(
     return {command: await check.result() for command, check in pending.items()}
 
 
-def _reported_before(evidence: Evidence) -> list[str]:
-    """On a pull request, a fault that is found again in other words would be posted twice."""
-    earlier = (each.finding for each in evidence.earlier_findings)
+def _reported_before(evidence: Evidence, review: Review) -> list[str]:
+    """A fault that a later part or push finds again in other words would be reported twice."""
+    earlier = [*(each.finding for each in evidence.earlier_findings), *evidence.accepted_findings]
     return [
         f"Reported and dealt with, so not to be reported again: {code(each.title)} in "
         f"{code(each.file)}."
-        for each in (*earlier, *evidence.accepted_findings)
-        if evidence.needs_review
+        for each in (*(earlier if evidence.needs_review else ()), *review.findings)
     ]
 
 
@@ -177,11 +176,11 @@ class ReviewStage:
         reviewers = self._reviewers
         parts = await in_thread(parts_of, sides.change, self._session.rules.policy)
         review = Review(reviewers.model_for(sides.change), [])
-        told = "\n".join([facts, *_reported_before(evidence)])
         for number, part in enumerate(parts):
             self._journal.stage("review")
             if number:
                 await self._copy.reset(sides.new.revision)
+            told = "\n".join([facts, *_reported_before(evidence, review)])
             shell, task = self._new_shell(sides), await self._task(sides, part, told, to_check)
             try:
                 findings = await reviewers.reviewer.review(review.model, task, shell)

@@ -14,6 +14,7 @@ from gates.reasons import Reason
 from gates.review import feedback
 from gates.review.findings import Finding, Reproduced, Review, to_run_again
 from gates.review.intake import is_high_risk, missing_info
+from gates.review.objections import to_review
 from gates.review.questions import INTAKE, PRE_CHECK, Answer, checked_answer, finding_questions
 from gates.runs import CheckRun, Need
 from gates.verdict import Evidence
@@ -286,6 +287,12 @@ def shown_by(run, severity="major", command="probe"):
 def test_only_a_green_command_clears_an_earlier_finding(run, is_confirmed, expected):
     earlier = [Reproduced(shown_by(run), is_confirmed)]
     assert decided(setting(earlier_findings=earlier)).verdict == expected
+
+
+def test_a_finding_with_no_command_is_said_to_rest_on_the_judge():
+    review = Review("model", [Finding("a.py", 1, "major", "Title", "Detail")], {0: 1}, {}, {0: 1})
+    [objection] = to_review(review)
+    assert objection.reason.text.endswith("by the judge, with no command to show it.")
 
 
 def test_the_findings_that_stay_are_those_that_were_shown_and_not_dismissed():

@@ -203,6 +203,7 @@ def test_a_diff_too_long_for_the_judge_is_never_cut_and_is_reviewed_in_parts(pro
     assert "calc.py:1\ndef add(a, b):\n    return a + b\n</functions" in first
     assert re.search(r"<uses-\w+>\nshop.py:3: TOTAL = calc.add.*\ntests/test_add.py", first)
     assert re.search(r"(?s)xxx.*one part of the change.*calc.py", second)
+    assert "not to be reported again: `Old`" in second
 
 
 def test_an_old_branch_meets_todays_rules(project):
