@@ -155,7 +155,8 @@ def _whether_it_stops(it: str, finding: Finding) -> Question:
         return _yes_or_no(
             f"The old code gets {it} right. Is that change of behaviour unasked for?",
             "`issue` does not ask for it. How rare the case is does not count.",
-            "`issue` asks for this very change of behaviour.",
+            "`issue` asks for this very change of behaviour. Or the old code passes only because "
+            "it lacks the new feature, and the fault is harmless or lies in code that is older.",
         )
     if finding.was_there_before:
         return _yes_or_no(
