@@ -47,13 +47,10 @@ function mentionsNodeTest(script) {
 }
 
 function waitForARunner() {
-  const { load } = Module.prototype;
-  Module.prototype.load = function loadAndHook(file) {
-    const result = load.apply(this, arguments);
+  Module.prototype.load = hook('around')(Module.prototype.load, () => {}, (module, file) => {
     const [, install] = ON_LOAD.find(([ending]) => ending.test(file)) || [];
-    if (install && !isInATest()) guarded(() => install(this));
-    return result;
-  };
+    if (install && !isInATest()) guarded(() => install(module));
+  });
 }
 
 // The shim took itself off PATH to find this Node, and npm's scripts need it again.

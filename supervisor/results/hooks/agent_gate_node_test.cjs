@@ -4,6 +4,7 @@
 // pair up, and a reporter cannot choose tests. Each test is an AsyncResource, which is the way in.
 'use strict';
 const { createHook } = require('async_hooks');
+const around = require('./agent_gate_around.cjs');
 const events = require('./agent_gate_events.cjs');
 
 const FLOORS = ['lineCoverage', 'branchCoverage', 'functionCoverage'];
@@ -116,22 +117,9 @@ function listen(Test, script, seen) {
     }
   });
 
-  Test.start = function startIfWanted() {
-    leaveOutIfUnwanted(this);
-    return start.apply(this, arguments);
-  };
-
-  Test.run = function recordAndRun() {
-    recordStart(this);
-    return run.apply(this, arguments);
-  };
-
-  Test.postRun = function recordAfterRun() {
-    forgiveIfAsked(this);
-    const result = postRun.apply(this, arguments);
-    recordEnd(this);
-    return result;
-  };
+  Test.start = around(start, leaveOutIfUnwanted);
+  Test.run = around(run, recordStart);
+  Test.postRun = around(postRun, forgiveIfAsked, recordEnd);
 }
 
 function failuresOf(test, label) {

@@ -6,7 +6,7 @@ import pytest
 from gates.results import NamedResult
 from supervisor.results import selection
 from supervisor.results.events import NEVER_ENDED
-from tests.supervisor.results.rig import VERSIONS, outcomes, passes, red, rig_with
+from tests.supervisor.results.rig import VERSIONS, Rig, outcomes, passes, red, rig_with
 
 INNER = "require('node:test')('inner', () => { throw new Error('on purpose'); });"
 TESTS = """
@@ -282,3 +282,13 @@ def test_a_runner_is_started_again_only_while_that_fits(tmp_path, monkeypatch, s
     rig = rig_with("newest", tmp_path, {"a.js": "it('works', () => {});"})
     test = NamedResult("a.js > works", "listed", ("works",), "a.js")
     assert passes(rig.run("mocha a.js", only=[test], times=4)) == [{test.name: "passed"}] * count
+
+
+@pytest.mark.parametrize(
+    "code", ["new Buffer(1)", "require('node:test')('a', () => new Buffer(1))"]
+)
+def test_the_hooks_hide_no_deprecation(tmp_path, code):
+    rig = Rig(tmp_path, {"a.js": code})
+    rig.run("node --throw-deprecation --test a.js")
+    assert not rig.ran.green
+    assert "Buffer() is deprecated" in rig.output
