@@ -120,7 +120,7 @@ def test_a_subtest_that_the_change_makes_skip_itself_is_held(project, check):
 
 def test_a_check_that_our_hooks_break_gets_the_weaker_proof(project):
     project.propose(GOOD_CHANGE)
-    allergic = f'test -z "$PYTHONPATH" && {CHECK}'
+    allergic = f"! printenv PYTHONPATH && {CHECK}"
     report = project.call("check", "--check", allergic).stdout
     assert report.startswith("## Passed, proven")
     assert report.split("\n\n")[2].startswith("**Our hooks broke")
