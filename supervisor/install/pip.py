@@ -87,10 +87,11 @@ def uninstall_function(
     outdated = set(map(uninstall_dropped.plain, lifted)) - uninstall_dropped.COME_WITH_A_VENV
     named = set(map(uninstall_dropped.plain, now))
     dropped, sites = set(map(uninstall_dropped.plain, before)) - named, set()
-    for part, folder in copy.layer.parts.items() if dropped or outdated else ():
+    doubtful = dropped | outdated
+    for part, folder in copy.layer.parts.items() if doubtful else ():
         for prefix in _PREFIXES_IN_THE_HOME if part == "home" else ("",):
             for info in (folder / part).glob(f"{prefix}lib/python*/site-packages/*.dist-info"):
-                if uninstall_dropped.plain(info.name.partition("-")[0]) in dropped | outdated:
+                if uninstall_dropped.plain(info.name.partition("-")[0]) in doubtful:
                     top, *below = info.parent.relative_to(folder).parts
                     sites.add(str((HOME if top == "home" else copy.root).joinpath(*below)))
     if not sites:

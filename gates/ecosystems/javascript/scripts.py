@@ -4,7 +4,7 @@ import fnmatch
 import itertools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from gates.ecosystems.ecosystem import ReadFile, Task
@@ -110,14 +110,18 @@ def scripts_with_tests(scripts: Mapping[str, str]) -> list[Script]:
 
 def _searches_the_tree(step: str) -> bool:
     """Whether it gives no path to a runner that then looks for tests everywhere."""
-    for call in calls(step):
-        for start in range(len(call.words)):  # Any wrapper may stand before the runner.
-            if length := Call(call.words[start:]).starts_with(_SEARCHING_RUNNERS):
-                return all(
-                    re.fullmatch(r"-.*|\d+%?", word) or _TAKES_A_VALUE.fullmatch(before)
-                    for before, word in itertools.pairwise(call.words[start + length - 1 :])
-                )
+    for tail in itertools.chain.from_iterable(map(_tails, calls(step))):
+        if length := tail.starts_with(_SEARCHING_RUNNERS):
+            return all(
+                re.fullmatch(r"-.*|\d+%?", word) or _TAKES_A_VALUE.fullmatch(before)
+                for before, word in itertools.pairwise(tail.words[length - 1 :])
+            )
     return False
+
+
+def _tails(call: Call) -> Iterator[Call]:
+    """The call from each of its words on, since any wrapper may stand before the real one."""
+    return (Call(call.words[start:]) for start in range(len(call.words)))
 
 
 def _steps(name: str, scripts: Mapping[str, str], seen: set[str]) -> list[str]:
@@ -136,7 +140,7 @@ def _inner(call: Call) -> Call:
     """The call of a script that any wrapper may make, as in `dotenv -e .env -- npm run unit`."""
     if _NO_TEST.match(call.text):
         return call
-    tails = (Call(call.words[start:]) for start in range(min(len(call.words), 20)))
+    tails = itertools.islice(_tails(call), 20)
     return next((tail for tail in tails if tail.starts_with(JavaScript.task_runners)), call)
 
 
