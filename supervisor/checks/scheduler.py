@@ -10,7 +10,8 @@ Three rules keep the wait short:
 - A check can be started *ahead*, on the chance that it will be needed. It runs only when no needed
   check is waiting, and is stopped and queued again if one is.
 - A further copy is made only when the others have been busy for as long as one takes to make, or
-  when there is time to spare. A copy prefers a check on the tree that it already holds.
+  when there is time to spare. A copy takes first runs before repeats, and of those it prefers one
+  on the tree that it already holds.
 """
 
 import logging

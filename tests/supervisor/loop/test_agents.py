@@ -130,6 +130,7 @@ def test_unfinished_work_escalates_from_the_top_of_the_report(fixers_run):
         "- `Floats @here.`",
     ]
     assert report(result).startswith("## Escalated, with 1 red test left out")
+    assert "**1 red test was left out.**" in report(result).partition("<details>")[0]
 
 
 def test_the_judge_sees_the_base_and_the_proof_and_its_reason_is_shown(fixers_run):
