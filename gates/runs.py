@@ -51,7 +51,7 @@ class CheckRun:
     setup_runs_only_once: bool = False  # That command also fails if it is repeated on the base.
     # Tracked files that it left with other content. None if that could not be found out.
     rewrote: tuple[str, ...] | None = ()
-    # New paths that git does not ignore, new files of code, and what it altered of a build.
+    # What else it left otherwise than it found, and a later check may read.
     left: tuple[str, ...] = ()
     left_ignored_folders: tuple[str, ...] = ()
     # The base's compiled extensions, if it ran with those on a tree that edits compiled code.

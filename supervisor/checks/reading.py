@@ -1,29 +1,20 @@
 """From a command that has ended to the evidence of it, or to an error for the user."""
 
-import os
 import re
-from collections.abc import Collection
 from dataclasses import replace
 
 from gates import needs
 from gates.results import Results
 from gates.runs import CheckRun, how_it_failed
-from gates.syntax import languages
-from gates.wording import printable
 from supervisor.checks.access import missing_access
-from supervisor.copies.copy import ScriptError
 from supervisor.copies.fresh import FreshCopy
-from supervisor.copies.layer import is_dependency, topmost, within
-from supervisor.copies.links import is_real_folder
 from supervisor.errors import RunError
-from supervisor.install.compilers import compilers_caches
 from supervisor.install.installer import SetupError
 from supervisor.machine.commands import CommandResult
 from supervisor.machine.view import Machine
 from supervisor.network.networks import Network
 
 _OUTPUT_CHARACTERS = 4000
-_MOST_LEFT = 1000
 # A shell names itself when the command was typed, and the script when it was read from one.
 _SAID_BY_A_SHELL = re.compile(r"(?m)^(\S*/)?((ba|da)?sh: (line )?\d+|env|make): ")
 # As npm, pnpm, Node, pip, Python, uv, Cargo and git start a line that says what went wrong.
@@ -66,47 +57,6 @@ async def read_run(
         results=tests,
         cpu_seconds=round(ended.cpu_seconds, 3),
     )
-
-
-async def with_rewritten_files(
-    run: CheckRun, copy: FreshCopy, by_setup: Collection[str] = ()
-) -> CheckRun:
-    """`by_setup` are those that `setup` rewrites on the base too."""
-    try:
-        paths = await copy.rewritten()
-        return replace(run, rewrote=tuple(printable(p) for p in paths if p not in by_setup))
-    except ScriptError:
-        return replace(run, rewrote=None)
-
-
-async def with_files_left(run: CheckRun, copy: FreshCopy) -> CheckRun:
-    """With those of `setup` that it alters. Hidden ones are tools' notes, such as `.coverage`."""
-    try:
-        unignored, every = set(await copy.untracked("--exclude-standard")), await copy.untracked()
-    except ScriptError:
-        return replace(run, rewrote=None)
-    new = [
-        path
-        for path in sorted({*every, *unignored})
-        if not (copy.layer.part_of(f"tree/{path}") or os.path.basename(path).startswith("."))
-    ]
-    left = [path for path in new if path in unignored or languages.can_mutate(path)]
-    if built := [part for part in copy.layer.parts if _is_built_by_setup(copy, part)]:
-        altered, lost = await copy.differences()
-        spoilt = within(lost, built) - within(lost, compilers_caches(copy, altered))
-        left += [path.removeprefix("tree/") for path in topmost(spoilt)]
-    folders = [path for path in new if is_real_folder(copy.folder / "tree" / path)]
-    return replace(
-        run,
-        left=tuple(map(printable, left[:_MOST_LEFT])),
-        left_ignored_folders=tuple(
-            printable(p) for p in folders[:_MOST_LEFT] if p not in unignored
-        ),
-    )
-
-
-def _is_built_by_setup(copy: FreshCopy, part: str) -> bool:
-    return part.startswith("tree/") and not is_dependency(copy.layer.parts[part], part)
 
 
 async def error_of(failed: SetupError, machine: Machine) -> RunError:

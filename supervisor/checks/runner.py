@@ -10,12 +10,8 @@ from dataclasses import dataclass, replace
 from gates.results import Results
 from gates.runs import CheckRun
 from supervisor.checks.access import Access
-from supervisor.checks.reading import (
-    read_run,
-    require_its_command,
-    with_files_left,
-    with_rewritten_files,
-)
+from supervisor.checks.files_left import with_files_left, with_rewritten_files
+from supervisor.checks.reading import read_run, require_its_command
 from supervisor.checks.request import CheckRequest, CheckTarget, Purpose
 from supervisor.copies.activation import activation
 from supervisor.copies.fresh import FreshCopy
@@ -92,7 +88,7 @@ class CheckRunner:
             by_setup = [path for step in builds.install.steps for path in step.rewrote]
             run = await with_rewritten_files(run, copy, by_setup)
             if request.command in self.checks[:-1]:
-                run = await with_files_left(run, copy)
+                run = await with_files_left(run, copy, by_setup)
         is_a_check_on_base = request.tree == self.base.tree and request.purpose != Purpose.FINDING
         return require_its_command(run) if is_a_check_on_base else run
 

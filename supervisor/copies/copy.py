@@ -141,7 +141,7 @@ class Copy:
         }
         for name, content in files.items():
             (git / name).write_text(content)
-        # The workspace adds to `exclude`, for the fixer's own git. Snapshots go by `ignored`.
-        for name in ("info/exclude", "info/ignored"):
-            (git / name).write_bytes(b"__pycache__/\n" + store.private_ignore_rules + b"\n")
+        # A check's git ignores what the user's does. Snapshots and the fixer's git go by `ignored`.
+        (git / "info/exclude").write_bytes(rules := store.private_ignore_rules + b"\n")
+        (git / "info/ignored").write_bytes(b"__pycache__/\n" + rules)
         sandbox.hand_over(git / "HEAD")

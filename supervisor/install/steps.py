@@ -16,7 +16,7 @@ from gates import default_paths
 from gates.change import LINK_MODE
 from gates.globs import matches
 from gates.syntax import languages
-from supervisor.copies.layer import Layer
+from supervisor.copies.layer import Layer, within
 from supervisor.install.compilers import GO_CACHE
 
 _FOLDER_MODE = "040000"
@@ -112,14 +112,14 @@ class Inputs:
         """The kernel reports no look for a name, as by `test -e`, so this is inferred.
 
         A script can look only for a name that it spells. A tool looks for its optional files
-        beside those that it opens, and for its settings in the root. An import may look for
-        `config.js` before it settles for the folder `config`.
+        beside those that it opens, and for its settings there and in each folder above. An import
+        may look for `config.js` before it settles for the folder `config`.
         """
         folder, name = os.path.split(path)
         if name in self.words or os.path.splitext(path)[0] in searched:
             return True
-        if matches(path, default_paths.HARNESS):
-            return folder in searched or not folder
+        if matches(path, default_paths.HARNESS) or (folder and name.startswith(".")):
+            return not folder or bool(within(searched, [folder]))
         return folder in searched and not matches(path, (*default_paths.TESTS, *default_paths.DOCS))
 
 

@@ -1,9 +1,12 @@
 """What could make a change green on this machine, and red in a fresh clone."""
 
+import re
 from collections.abc import Iterator
 
+from gates import default_paths
 from gates.change import Change
 from gates.ecosystems.package_changes import dropped_packages
+from gates.globs import matches
 from gates.reasons import Reason
 from gates.syntax import languages
 from gates.wording import listing
@@ -31,10 +34,17 @@ def _sentences(change: Change, session: Session, has_setup: bool) -> Iterator[st
             "and that works only in a jail: correct it, or lock the dependencies again yourself."
         )
     # A short one, such as /app, may be where the project always runs.
-    root, is_short = f"{machine.checkout}/", len(machine.checkout.parts) <= 3
-    code = (file for file in change if not is_short and languages.can_mutate(file.path))
-    if paths := [f.path for f in code if f.new_text.count(root) > f.old_text.count(root)]:
+    is_short = len(machine.checkout.parts) <= 3
+    places = re.compile(rf"{re.escape(str(machine.checkout))}(?![\w.-])").findall
+    read = (file for file in change if not is_short and _is_for_programs(file.path))
+    if paths := [f.path for f in read if len(places(f.new_text)) > len(places(f.old_text))]:
         yield (
             f"The change writes this checkout's own path into {listing(paths)}, so it works only "
             "here: use a relative path."
         )
+
+
+def _is_for_programs(path: str) -> bool:
+    """In a page or a notebook's output, a path does no harm."""
+    usual = (*default_paths.TESTS, *default_paths.DATA, *default_paths.HARNESS)
+    return languages.can_mutate(path) or matches(path, usual)

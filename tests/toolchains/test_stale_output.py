@@ -370,14 +370,32 @@ def test_go_compiles_again_for_a_header_in_another_folder(registry, tmp_path):
         ("cp src/double docs.md", "git diff --exit-code"),
         ("cp src/double copied", "! grep -rq --exclude-dir=.git --exclude-dir=src 3 ."),
         (BUILD, "! grep -rqs 3 dist"),
+        ("! grep 3 src/double || rm docs.md", "test -e docs.md"),
+        ("! grep 3 src/double || mkdir out", "test $(ls | wc -l) = 2"),
     ],
-    ids=["a tracked file", "a new file", "an ignored folder"],
+    ids=["a tracked file", "a new file", "an ignored folder", "a removed file", "an empty folder"],
 )
 def test_a_check_meets_what_an_earlier_one_leaves(tmp_path, earlier, later):
     files = {name: SHELL_PROJECT[name] for name in (".gitignore", "src/double")}
     project = Project(tmp_path, files | {"docs.md": files["src/double"]})
     project.propose({"src/double": "echo $(($1 * 3))\n"})
     project.check(checks=[earlier, later]).expect("failed", "fails when it runs after")
+
+
+@pytest.mark.parametrize("place", ["~/.config/app/state", ".state", "state.db"])
+def test_a_check_meets_a_left_file_whose_name_the_code_spells(tmp_path, place):
+    reader = f"import os\nassert not os.path.exists(os.path.expanduser('{place}'))\n"
+    project = Project(tmp_path, {".gitignore": "*.db\n", "read.py": reader, "write": ""})
+    project.propose({"write": f"mkdir -p ~/.config/app; touch {place}\n"})
+    checks = ["sh write", "python3 read.py"]
+    project.check(checks=checks).expect("failed", "fails when it runs after")
+
+
+def test_a_check_meets_bytecode_that_is_no_longer_ignored(tmp_path):
+    project = Project(tmp_path, {".gitignore": "__pycache__/\n", "calc.py": ""})
+    project.propose({".gitignore": "dist/\n"})
+    checks = ["python3 -m compileall calc.py", 'test -z "$(git status --porcelain)"']
+    project.check(checks=checks).expect("failed", "fails when it runs after")
 
 
 def test_a_check_meets_the_build_as_an_earlier_one_leaves_it(tmp_path):

@@ -38,6 +38,8 @@ def read(**seen):
         (read(opened="src/a.js"), {"src/a.js": "2"}, {"src/deep/b.js": "2"}),
         (read(opened="src/a.js"), {"src/a.js": None}, {"src/deep/c.js": "1"}),
         (read(opened="src/deep/b.js"), {"src/deep.js": "1"}, {"src/other.js": "1"}),
+        (read(opened="src/deep/b.js"), {"src/package.json": "1"}, {"data/package.json": "1"}),
+        (read(opened="src/deep/b.js"), {"src/.toolrc": "1"}, {"data/.toolrc": "1"}),
         (read(listed="src"), {"src/new/c.js": "1"}, {"src/a.js": "2", "src/deep/c.js": "1"}),
         (read(listed="src"), {"src/deep/b.js": None}, {"other.js": "1"}),
         (read(listed="src"), {"src/a.js": "->deep/b.js"}, {}),

@@ -5,7 +5,7 @@ import pytest
 import sandbox
 from gates.policy import Policy
 from gates.runs import CheckRun
-from supervisor.checks.reading import with_rewritten_files
+from supervisor.checks.files_left import with_rewritten_files
 from supervisor.copies.folders import CopyFolder
 from supervisor.copies.fresh import FreshCopy
 from supervisor.copies.layer import Layer

@@ -138,8 +138,10 @@ def test_the_report_says_how_the_checkout_differs_from_a_fresh_clone(project):
     (project.path / "cases").mkdir()
     project.git("update-index", "--add", "--cacheinfo", f"160000,{commit},cases")
     project.commit({})
-    project.propose({"tests/test_here.py": f"open('{project.path}/calc.py')\n", "vendor/a.py": ""})
-    result = project.check(checks=["true"]).expect("escalated", "this checkout's own path")
+    here = {"tests/test_here.py": f"open('{project.path}/calc.py')\n", "vendor/a.py": ""}
+    project.propose(here | dict.fromkeys(["NEWS.md", "tests/root.txt"], f"in {project.path}\n"))
+    named = "own path into `tests/root.txt`, `tests/test_here.py`, so"
+    result = project.check(checks=["true"]).expect("escalated", named)
     notes = " ".join(result.record["notes"])
     assert "your checkout's `vendor`, which a fresh clone lacks" in notes
     assert "the submodule `cases` empty" in notes
