@@ -4,6 +4,7 @@ import posixpath
 import shlex
 from dataclasses import dataclass, field, replace
 
+from gates.change import folders_of
 from gates.ecosystems import ci
 from gates.ecosystems.ecosystem import Ecosystem
 from gates.ecosystems.project import (
@@ -33,7 +34,7 @@ class Detection:
 
 
 def detect(repository: Project) -> Detection:
-    """Looks at the root, at two levels of folders below it, and wherever CI runs tests."""
+    """Looks at the root, at three levels of folders below it, and wherever CI runs tests."""
     jobs, passed_over = ci.plain_jobs(repository)
     repository = replace(repository, ci_jobs=jobs)
     search = _Search(repository)
@@ -110,13 +111,15 @@ class _Search:
 
 def _projects_below(repository: Project) -> list[tuple[Ecosystem, str]]:
     owners = {name: each for each in ECOSYSTEMS for name in each.project_files}
-    found = {}
-    for path in repository.paths:
-        folder, _, name = path.rpartition("/")
-        if folder and (owner := owners.get(name)):
-            is_near = folder.count("/") < 2 and not NOT_THE_PRODUCT.search(folder)
-            if is_near or any(job.tests(owner, folder) for job in repository.ci_jobs):
-                found[folder, ECOSYSTEMS.index(owner)] = owner
+    split = (path.rpartition("/") for path in repository.paths)
+    every = [(folder, owners[name]) for folder, _, name in split if folder and name in owners]
+    projects, found = {folder for folder, _ in every}, {}
+    for folder, owner in every:
+        # The third level counts below folders that only group projects, as packages/http/ may.
+        depth = 2 if projects.intersection(folders_of(folder)) else 3
+        is_near = folder.count("/") < depth and not NOT_THE_PRODUCT.search(folder)
+        if is_near or any(job.tests(owner, folder) for job in repository.ci_jobs):
+            found[folder, ECOSYSTEMS.index(owner)] = owner
     return [(found[key], key[0]) for key in sorted(found)]
 
 

@@ -132,16 +132,19 @@ def fails_by_itself(run: CheckRun) -> bool:
 def run_on_old_code(check: Check, selection: Selection, number: int = 0) -> CheckRun:
     """A run there, in which a failure before any test counts as a file that does not load.
 
-    A step before the tests, such as a type checker, may reject the new ones though it passes on
-    the base. That shows no more than a missing name does.
+    A step before the tests, such as a type checker or a build in `setup`, may reject the new ones
+    though it passes on the base. That shows no more than a missing name does.
     """
-    run = check.run(plan_of(check.facts).old_code, selection, number)
+    plan = plan_of(check.facts)
+    run = check.run(plan.old_code, selection, number)
     if run.green or run.results or run.limit or not selection.is_narrowed:
         return run
     if not listing_on_base(check).green:
         return run
     said = [line for line in run.output.splitlines() if line.strip()][-2:]
     failure = LoadFailure("", "missing name", "\n".join(said))
+    if not (plan.harness or run.setup_runs_only_once):  # Only the tests differ from the base.
+        run = replace(run, failed_setup=None)
     return replace(run, results=Results(load_failures=(failure,)))
 
 

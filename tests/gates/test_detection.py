@@ -13,6 +13,7 @@ APP = {"a/__init__.py": "", "a/tests.py": UNITTEST}
 PACKAGE = '[build-system]\n[project]\nname = "a"\n'
 VENV, PIP = "python3 -m venv .venv-gate", ".venv-gate/bin/pip install"
 IN_VENV = ". .venv-gate/bin/activate && python"
+BUILT = ["npm run build", "npm test"]
 GO = {"go.mod": "module a\n", "a_test.go": "func TestA(t *testing.T) {}\n"}
 
 
@@ -217,10 +218,13 @@ def test_node_is_installed_by_its_own_package_manager():
 def test_node_builds_first_where_the_tests_load_the_build():
     scripts = {"test": "mocha", "build": "tsc"}
     files = {"test/a.js": "require('..')"}
-    assert commands(node(scripts, files, main="./dist/a.js"))[-1] == "npm run build && npm test"
+    assert commands(node(scripts, files, main="./dist/a.js"))[1:] == BUILT
+    loads_it = node(scripts, files, main="dist/a.js")
+    for has_no_install in ({"paths": ["node_modules/x"]}, {"setup": ["npm ci"]}):
+        assert commands(loads_it, **has_no_install)[-1] == "npm run build && npm test"
     assert commands(node(scripts, files | {"lib/a.js": ""}, main="lib/a.js"))[-1] == "npm test"
     user = {"test/user/package.json": '{"dependencies": {"a": "file:../.."}}'}
-    assert commands(node(scripts, user, main="dist/a.js"))[-1] == "npm run build && npm test"
+    assert commands(node(scripts, user, main="dist/a.js"))[1:] == BUILT
 
 
 def test_compiled_languages_and_projects_in_folders():
@@ -364,32 +368,31 @@ USER = under("packages/app", node({"test": "mocha"}, name="app", dependencies={"
     ],
 )
 def test_a_workspaces_member_is_tested_after_its_siblings_are_built(root, npm):
-    install, check = commands(root | CORE | USER, programs=[npm])
+    install, *rest = commands(root | CORE | USER, programs=[npm])
     assert install.startswith(f"{npm} install")
-    assert check == f"(cd ./packages/core && {npm} run build) && cd ./packages/app && {npm} test"
+    assert rest == [f"cd ./packages/core && {npm} run build", f"cd ./packages/app && {npm} test"]
+    check = commands(root | CORE | USER, programs=[npm], setup=["true"])[-1]
+    assert check == f"({rest[0]}) && {rest[1]}"
 
 
 def test_members_get_checks_only_where_the_roots_script_does_not_reach_them():
     def checks(script):
         return commands(node({"test": script}, CORE | USER, workspaces=["packages/*"]))[1:]
 
-    assert checks("npm test --workspaces") == ["(cd ./packages/core && npm run build) && npm test"]
+    assert checks("npm test --workspaces") == ["cd ./packages/core && npm run build", "npm test"]
     assert checks("npm test --workspace app") == checks("eslint .") == checks("mocha test")[1:]
     assert checks("turbo run test") == ["npm test"]
     assert checks("jest --maxWorkers 2") == checks("npm test --workspaces")
     assert checks("cross-env CI=1 jest --config x.js --ci") == checks("npm test --workspaces")
     assert checks("jest --coverage src") != checks("npm test --workspaces")
-    assert [check[-30:] for check in checks("mocha test")] == [
-        "npm test",
-        " cd ./packages/app && npm test",
-    ]
+    assert checks("mocha test")[::2] == ["npm test", "cd ./packages/app && npm test"]
 
 
 @pytest.mark.parametrize("entry", [{"main": "dist/index.js"}, {}])
 def test_the_root_builds_a_member_that_has_no_build_of_its_own(entry):
     core = under("packages/core", node({}, name="core", **entry) | {"index.ts": ""})
     root = node({"build": "tsc --build", "test": "jest"}, core | USER, workspaces=["packages/*"])
-    assert commands(root)[1:] == ["npm run build && npm test"]
+    assert commands(root)[1:] == BUILT
 
 
 def test_a_uv_workspace_installs_every_member():
@@ -413,9 +416,11 @@ def test_projects_further_down_are_found():
     assert commands(under("apps/a", GO) | under("apps/examples", GO)) == [
         "cd ./apps/a && go test ./..."
     ]
-    deep = under("a/b/c", GO)
+    assert commands(under("a/b/c", GO)) == ["cd ./a/b/c && go test ./..."]
+    assert commands(under("a/b/c", GO) | {"a/package.json": "{}"}) == []
+    deep, check = under("a/b/c/d", GO), "cd ./a/b/c/d && go test ./..."
     assert commands(deep) == []
-    assert commands(deep | workflow("cd a/b/c && go test ./...")) == ["cd ./a/b/c && go test ./..."]
+    assert commands(deep | workflow(check)) == [check]
 
 
 def test_a_project_within_another_is_checked_if_ci_does_and_else_named():

@@ -59,7 +59,7 @@ def detect(project: Project) -> list[ProjectCommands]:
         script, commands = _of_package(project, package, manager)
         reaches_members = script.reaches_other_packages
         tested = [package, *(member.package for member in members if reaches_members)]
-        is_built = script.builds or f"{manager.name} run build " in commands.check
+        is_built = script.builds or bool(commands.setup)
         if not (members and script.only_calls_some_packages):
             unbuilt = [] if is_built else to_build(tested, members)
             found.append(_after_building(unbuilt, package, manager, commands))
@@ -69,21 +69,37 @@ def detect(project: Project) -> list[ProjectCommands]:
     for member in [] if reaches_members else members:
         with contextlib.suppress(CannotTellError):  # It has no tests.
             commands = _of_package(member.project, member.package, manager)[1]
-            check = f"cd {shlex.quote(f'./{member.folder}')} && {commands.check}"
+            check, *builds = (_in(member, each) for each in (commands.check, *commands.setup))
             why = f"in the workspace's {code(member.folder)}, {commands.why}"
-            commands = replace(commands, check=check, why=why)
+            commands = replace(commands, setup=tuple(builds), check=check, why=why)
             unbuilt = to_build([member.package], members)
             found.append(_after_building(unbuilt, package, manager, commands))
     if not found:
         raise CannotTellError("no package of the workspace has a test script and a test file")
-    setup, remark = _setup(project, package, manager, members)
+    install, remark = _install(project, package, manager, members)
+    if manager.install not in install or project.given_setup is not None:
+        found = list(map(_with_its_builds_in_the_check, found))
     covers = tuple(f"/{glob.escape(member.folder)}" for member in members)
-    return [replace(each, setup=setup, why=each.why + remark, covers=covers) for each in found]
+    return [
+        replace(each, setup=install + each.setup, why=each.why + remark, covers=covers)
+        for each in found
+    ]
+
+
+def _in(member: Member, command: str) -> str:
+    return f"cd {shlex.quote(f'./{member.folder}')} && {command}"
+
+
+def _with_its_builds_in_the_check(commands: ProjectCommands) -> ProjectCommands:
+    """Then they are made for every run. In `setup`, which only an install gets, once for a tree."""
+    builds = (f"({each})" if each.startswith("cd ") else each for each in commands.setup)
+    return replace(commands, setup=(), check=" && ".join([*builds, commands.check]))
 
 
 def _of_package(
     project: Project, package: dict[str, Any], manager: _Manager
 ) -> tuple[Script, ProjectCommands]:
+    """Its `setup` is only what it has to build."""
     scripts = scripts_of(package)
     candidates = scripts_with_tests(scripts)
     if not candidates:
@@ -92,17 +108,18 @@ def _of_package(
     if not test_files:
         raise CannotTellError("package.json has a test script, but there is no test file")
     script, check, why = _test_command(candidates, manager)
+    builds: tuple[str, ...] = ()
     if (
         "build" in scripts
         and not script.builds
         and _tests_need_a_build(project, package, test_files)
     ):
-        check = f"{manager.name} run build && {check}"
+        builds = (f"{manager.name} run build",)
         why += ", whose tests load what `build` makes"
     if first := [shlex.join(call.words) for call in project.preparations(JavaScript())]:
         check = " && ".join([*first, check])
         why += ", and CI shows what comes before it"
-    return script, ProjectCommands((), check, why, needs_a_browser=script.needs_a_browser)
+    return script, ProjectCommands(builds, check, why, needs_a_browser=script.needs_a_browser)
 
 
 def _after_building(
@@ -110,16 +127,16 @@ def _after_building(
 ) -> ProjectCommands:
     """Each member builds itself. Where one can't, the root's script builds them all."""
     build = f"{manager.name} run build"
-    builds = [f"(cd {shlex.quote(f'./{m.folder}')} && {build})" for m in unbuilt if m.has_a_build]
+    builds = [_in(member, build) for member in unbuilt if member.has_a_build]
     if len(builds) < len(unbuilt) and "build" in scripts_of(root):
         builds = [build]
     if not builds:
         return commands
     why = f"{commands.why}, and it loads what `build` makes in the workspace's other packages"
-    return replace(commands, check=" && ".join([*builds, commands.check]), why=why)
+    return replace(commands, setup=(*builds, *commands.setup), why=why)
 
 
-def _setup(
+def _install(
     project: Project, package: dict[str, Any], manager: _Manager, members: list[Member]
 ) -> tuple[tuple[str, ...], str]:
     """The commands, and a remark if the dependencies are there already."""

@@ -94,7 +94,7 @@ def _only_holds_other_projects(project: Project, declared: Declared) -> bool:
         f"{folder}/"
         for folder, _, name in (path.rpartition("/") for path in project.paths)
         if name in Python.project_files and name != "manage.py"
-        if folder and folder.count("/") < 2 and not NOT_THE_PRODUCT.search(folder)
+        if folder and folder.count("/") < 3 and not NOT_THE_PRODUCT.search(folder)
     )
     tests = list(filter(TEST_FILE.search, project.paths))
     return bool(tests) and all(path.startswith(inner) for path in tests)

@@ -786,14 +786,15 @@ def test_a_package_whose_tests_never_ran(manifest, place, check, expected):
     assert ("No test ran in `web/`" in why(found)) == (expected == "escalated")
 
 
+@pytest.mark.parametrize("where", [{}, {"failed_setup": "tsc"}], ids=["check", "setup"])
 @pytest.mark.parametrize(
     ("on_mutant", "on_base", "expected"),
     [("F", 0, "proven"), ("P", 0, "escalated"), ("F", 1, "escalated")],
 )
 def test_a_step_that_rejects_the_new_test_on_the_old_code_shows_a_missing_name(
-    on_mutant, on_base, expected
+    on_mutant, on_base, expected, where
 ):
-    extras = {"old": {"results": Results(), "exit_code": 1}}
+    extras = {"old": {"results": Results(), "exit_code": 1, **where}}
     extras |= {"base": {"results": Results(), "exit_code": 1}} if on_base else {}
     found = assessed(
         Check({"test_add": PROVING["test_add"] | {"mutant": on_mutant}}, extras=extras)
