@@ -7,7 +7,8 @@ again as they were, on the new code. This module chooses those runs, and `fates`
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gates.change import FileChange
+from gates.call_tree import is_inside
+from gates.change import FileChange, folders_of
 from gates.proof.facts import Check, Facts, both, remembered, side_by_side
 from gates.proof.fates import OLD_TEST_TREES, ChangedTest, Fates, edit_to
 from gates.proof.following import Lookup, described, failures_in, files_of, name_of, only
@@ -17,6 +18,7 @@ from gates.proof.trees import Tree
 from gates.reasons import Objection, escalation
 from gates.results import NamedResult, Results
 from gates.runs import CheckRun
+from gates.shell import calls
 from gates.syntax import languages
 from gates.wording import code, listing
 
@@ -54,7 +56,8 @@ def want_whole_runs(facts: Facts) -> None:
     testing = [check for check in facts.checks if not check.calls_only_linters]
     listed = [*map(listed_on_base, testing), *map(listed_on_change, testing)]
     if plan.unnamed_tests(*listed) or not _edits_keep_to_themselves(facts):
-        due = [(check, tree) for tree in OLD_TEST_TREES if tree in plan.trees for check in testing]
+        near = [check for check in testing if not _is_of_another_project(check)]
+        due = [(check, tree) for tree in OLD_TEST_TREES if tree in plan.trees for check in near]
         side_by_side(lambda each: each[0].run(each[1]), due)
 
 
@@ -150,11 +153,25 @@ def _edits_keep_to_themselves(facts: Facts) -> bool:
     return not plan.harness and all(map(keeps_to_itself, changed))
 
 
+def _is_of_another_project(check: Check) -> bool:
+    """Whether it starts with a `cd` to a folder in which no test changes."""
+    plan, folders = plan_of(check.facts), {call.folder for call in calls(check.command)[1:]}
+    above_edits = {"", *(folder for path in plan.tests for folder in folders_of(path))}
+    are_inside = all(is_inside(folder) for folder in folders)
+    return bool(folders) and are_inside and folders.isdisjoint(above_edits) and not plan.harness
+
+
+def _reads_no_edited_test(check: Check) -> bool:
+    """What it opened is not enough: a compiler may reuse what an earlier run made of a file."""
+    opened, edited = standing_of(check).as_typed.opened, set(plan_of(check.facts).tests)
+    return _is_of_another_project(check) and opened is not None and edited.isdisjoint(opened)
+
+
 def _runs_of_old_tests(check: Check, old: list[NamedResult]) -> dict[Tree, list[CheckRun]]:
     """The runs of the old tests, as they were, on the new code. The widest is last."""
     facts, plan = check.facts, plan_of(check.facts)
     trees = [tree for tree in OLD_TEST_TREES if tree in plan.trees]
-    if not (facts.is_quick or _leaves_other_tests_alone(facts)):
+    if not (facts.is_quick or _leaves_other_tests_alone(facts) or _reads_no_edited_test(check)):
         runs = side_by_side(lambda tree: _runs_of_all(check, tree, old), trees)
     elif due := _edited_or_gone(check, old):
         runs = side_by_side(lambda tree: [_narrowest_run(check, tree, due)], trees)

@@ -10,6 +10,7 @@ from gates.policy import Policy
 from gates.proof.assessment import assess
 from gates.proof.facts import Demand, Diagnosis, Trial
 from gates.proof.mutation import mutants_of
+from gates.proof.old_tests import old_tests_of
 from gates.proof.plan import plan_of
 from gates.proof.trees import Tree
 from gates.proof.unrun_tests import inner_packages, manifests_among
@@ -633,6 +634,27 @@ def test_an_ordinary_proof_runs_the_whole_suite_once():
     ]
     assert whole_runs(observe(suite(old(change="F")))) == ["change"]
     assert whole_runs(observe(suite(), WITH_A_FIXTURE)) == ["change", "old tests"]
+
+
+@pytest.mark.parametrize(
+    ("command", "opened", "runs_again"),
+    [
+        ("cd web && npm test", ("calc.py",), False),
+        ("cd web && npm test", ("tests/test_calc.py",), True),
+        ("cd web && npm test", None, True),
+        ("cd tests && npm test", (), True),
+        ("cd .. && npm test", (), True),
+        ("npm test --prefix web", (), True),
+    ],
+)
+def test_another_projects_old_tests_run_again_only_if_it_may_read_the_edited_ones(
+    command, opened, runs_again
+):
+    other = Check({"shows": {"place": "web/a.test.js"}}, extras={"change": {"opened": opened}})
+    facts = observe({"pytest": suite(), command: other}, WITH_A_FIXTURE)
+    assert (Trial(command, Tree.OLD_TESTS_ON_CHANGE) in facts.runs) == runs_again
+    assert Trial("pytest", Tree.OLD_TESTS_ON_CHANGE) in facts.runs
+    assert "shows" in old_tests_of(facts.checks[1]).held
 
 
 def test_the_short_runs_do_not_wait_for_the_whole_suite():
