@@ -18,6 +18,7 @@ from supervisor.copies.fresh import FreshCopy
 from supervisor.copies.opens import watch_opens
 from supervisor.git.store import Revision
 from supervisor.install.builds import Builds, FailedStep
+from supervisor.install.bytecode import PackagesBytecode
 from supervisor.install.cache.run_cache import RunCache
 from supervisor.install.compilers import CompiledCode
 from supervisor.install.installer import Installer
@@ -54,6 +55,7 @@ class CheckRunner:
     installer: Installer
     builds: Later[Builds]
     compiled: CompiledCode
+    bytecode: PackagesBytecode
     cache: RunCache
     tell: Callable[[str], None]  # It hears what is running.
 
@@ -125,6 +127,8 @@ class CheckRunner:
             run = replace(run, setup_runs_only_once=failed.fails_on_the_base_too)
             return _Attempt(run, failed.result, failed)
         await self.compiled.lend(copy, request.builds_of or request.tree, command)
+        if is_partial:
+            await self.bytecode.lend(copy, command)
         if request.is_the_whole_check:
             self.tell(f"Checking {target.label}: {command}")
         is_a_finding = request.purpose is Purpose.FINDING  # It was written in an agent's shell.
@@ -147,6 +151,8 @@ class CheckRunner:
         run = await read_run(result, tests, command, copy, network, machine)
         if not (request.builds_of or run.limit):
             await self.compiled.keep(copy, command)
+        if request.tree == self.base.tree and not (is_a_finding or run.limit):
+            await self.bytecode.keep(copy, command)
         if to_watch:
             run = replace(run, opened=tuple(sorted(opened | builds.edits_read_on(request.tree))))
         run = replace(run, is_partial=is_partial, stale_binaries=tuple(stale))

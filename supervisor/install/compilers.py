@@ -2,7 +2,7 @@
 
 A proof makes many short runs, and each would otherwise compile the same code again. No other tree
 gets that code. Both tools notice a changed or removed source by themselves, which can't be said of
-bytecode or of most other build output.
+the project's bytecode or of most other build output.
 """
 
 import os

@@ -24,6 +24,7 @@ from supervisor.git import lfs, submodules
 from supervisor.git.checkout import Checkout, Span
 from supervisor.git.store import Revision, Store
 from supervisor.install.builds import Builds
+from supervisor.install.bytecode import PackagesBytecode
 from supervisor.install.cache.run_cache import RunCache
 from supervisor.install.compilers import CompiledCode
 from supervisor.install.installer import Installer, SetupError
@@ -108,9 +109,9 @@ async def open_session(
     steps = StepRunner(commands, collector, scratch, tell)
     installer = Installer(settings, steps, store, base, cache, copy_installed)
     builds: Later[Builds] = Later()
-    compiled = CompiledCode(scratch)
+    compiled = CompiledCode(scratch), PackagesBytecode(scratch)
     runner = CheckRunner(
-        settings.checks, commands, collector, base, installer, builds, compiled, cache, tell
+        settings.checks, commands, collector, base, installer, builds, *compiled, cache, tell
     )
     scheduler = Scheduler(runner, _checks_at_once(settings))
 

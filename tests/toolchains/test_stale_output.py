@@ -49,6 +49,18 @@ def test_bytecode_of_the_base_is_not_kept(project):
     assert project.check("--setup", setup, checks=[CHECK]).expect("passed").record["proven"]
 
 
+def test_the_bytecode_of_packages_serves_only_the_short_runs(project):
+    folder = "~/site-packages"
+    setup = f"mkdir {folder} && cd {folder} && for n in $(seq 60); do touch m$n.py; done"
+    check = f"ls {folder} | grep pycache; python -m compileall -q {folder} && {CHECK}"
+    project.propose(GOOD_CHANGE)
+    record = project.check("--setup", setup, checks=[check]).expect("passed").record
+    logs = [log.read_text() for log in Path(record["folder"]).glob("logs/*")]
+    had_it = {log.split("\n")[1] for log in logs if "\n__pycache__\n" in log}
+    assert "[on the base, with the new tests]" in had_it
+    assert "__pycache__" not in record["history"][0]["evidence"]["checks"][0]["output"]
+
+
 def test_a_plain_pip_install_is_repeated_offline(registry, tmp_path):
     sample = samples.pip(registry, ".")
     project = project_for(sample, tmp_path, registry)

@@ -652,8 +652,8 @@ def test_another_projects_old_tests_run_again_only_if_it_may_read_the_edited_one
 ):
     other = Check({"shows": {"place": "web/a.test.js"}}, extras={"change": {"opened": opened}})
     facts = observe({"pytest": suite(), command: other}, WITH_A_FIXTURE)
-    assert (Trial(command, Tree.OLD_TESTS_ON_CHANGE) in facts.runs) == runs_again
-    assert Trial("pytest", Tree.OLD_TESTS_ON_CHANGE) in facts.runs
+    again = {trial.command for trial in facts.runs if trial.tree is Tree.OLD_TESTS_ON_CHANGE}
+    assert again == ({"pytest", command} if runs_again else {"pytest"})
     assert "shows" in old_tests_of(facts.checks[1]).held
 
 
