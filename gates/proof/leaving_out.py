@@ -61,7 +61,7 @@ def objection_to_leaving_out(
         why = f"cannot load {names_of(unloaded)} on the base either, so those tests never ran"
     elif altered := [red.new for red in red_on_both if not _fails_alike(red)]:
         why = f"is red on the base too, but fails in another way now: {names_of(altered)}"
-        advice = ()
+        advice = advice if errors else ()
     elif errors:
         why = (
             f"fails {names_of(errors)} on the base too, with an error, so that vouches for nothing"

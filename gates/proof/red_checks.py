@@ -215,14 +215,14 @@ def _new_failures(
     # Only a test that the change leaves alone gets the benefit of the doubt.
     edited = plan_of(check.facts).edited_tests
     unedited = [t for t in new if isinstance(t, NamedResult) and not edited.of_new(t)]
+    on_both = [RedOnBoth(each, old) for each in failures if (old := on_base.failures_like(each))]
+    # Where most tests can't run, one more that the change leads to the same error shows nothing.
+    may_be_the_bases = not unedited or 2 * len(on_both) > len(standing.run.tests)
+    is_the_bases = may_be_the_bases and all(meets_the_bases_error(each, on_both) for each in new)
+    run = standing.run
+    if is_the_bases and (objection := objection_to_leaving_out(check, on_both, run, run)):
+        return _objecting(standing, objection)
     if len(unedited) < len(new):
-        on_both = [
-            RedOnBoth(each, old) for each in failures if (old := on_base.failures_like(each))
-        ]
-        is_the_bases = not unedited and all(meets_the_bases_error(each, on_both) for each in new)
-        run = standing.run
-        if is_the_bases and (objection := objection_to_leaving_out(check, on_both, run, run)):
-            return _objecting(standing, objection)
         return _failing(standing, new)
     alone = _passes_when_tried_again(check, standing, unedited, only(unedited, whole), _TRIES_ALONE)
     if not all(any(passes) for passes in alone):

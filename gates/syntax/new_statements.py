@@ -11,6 +11,7 @@ from gates.syntax.tree import Node, SyntaxTree, TextEdit
 
 # How many removed statements of a function are compared with a new one, to find its old form.
 _MOST_CANDIDATES = 20
+_ALIKE = 0.8
 # An edit to these alone seldom changes what the code does.
 _STYLE = frozenset(("(", ")", "{", "}", ",", "let", "const", "var", "mut", "final"))
 
@@ -132,7 +133,7 @@ def _undo(new: _Tokenized, candidates: list[_Tokenized]) -> Undo | None:
         return None
     best = max(ends, key=lambda index: sum(ends[index]))
     (head, tail), old = ends[best], candidates[best]
-    if 2 * (head + tail) < min(len(old.tokens), len(new.tokens)):
+    if 2 * (head + tail) < min(len(old.tokens), len(new.tokens)) and not _are_alike(old, new):
         return None
     # A binding's old form has the same name.
     if old.node.text_of("name", "left", "pattern") != new.node.text_of("name", "left", "pattern"):
@@ -150,6 +151,12 @@ def _undo(new: _Tokenized, candidates: list[_Tokenized]) -> Undo | None:
     if old_words == new_words or {"else", "finally"} & {*old_words, *new_words}:
         return None
     return Undo(TextEdit(*spans[1], old.node.tree.text[slice(*spans[0])]), middles[1], middles[0])
+
+
+def _are_alike(old: _Tokenized, new: _Tokenized) -> bool:
+    """As a long statement is after small edits near both of its ends."""
+    shared = (Counter(old.words) & Counter(new.words)).total()
+    return shared >= _ALIKE * max(len(old.words), len(new.words))
 
 
 def _shared_ends(old: _Tokenized, new: _Tokenized) -> tuple[int, int]:

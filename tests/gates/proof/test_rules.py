@@ -535,6 +535,13 @@ def test_a_new_test_that_meets_the_bases_own_error_is_not_the_changes_fault(mess
     assert outcome(assessed(Check({"test_red": red, "test_add": new}))) == expected
 
 
+@pytest.mark.parametrize(("count", "expected"), [(1, "failed"), (3, "escalated")])
+def test_nor_is_an_old_one_that_meets_it_where_most_tests_do(count, expected):
+    red = RED | {"cause": "error", "message": "no database"}
+    tests = {f"test_{n}": red for n in range(count)} | {"test_old": red | {"base": "P"}}
+    assert outcome(assessed(Check(tests | PROVING))) == expected
+
+
 def test_a_red_test_that_names_a_variable_which_jails_lack_is_not_left_out():
     diagnosis = Diagnosis(("A jail lacks your `SHOP_KEY`.",), {"settings.py": ["SHOP_KEY"]})
     found = assessed(with_red(RED), diagnoses={COMMAND: diagnosis})
