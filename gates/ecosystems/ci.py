@@ -19,6 +19,7 @@ from gates.ecosystems.ci_servers import servers_of
 from gates.ecosystems.ci_values import assigned, expanded, is_plain
 from gates.ecosystems.project import (
     DATABASE_CLIENTS,
+    SOME_RUNNER,
     CannotTellError,
     CiJob,
     Project,
@@ -30,7 +31,8 @@ from gates.shell import Call
 from gates.wording import code
 
 _EVENTS = {"push", "pull_request", "merge_group", "workflow_call"}
-_TEST_COMMANDS = every(lambda each: each.test_commands)
+_TEST_COMMANDS = (*every(lambda each: each.test_commands), SOME_RUNNER)
+_NAME_OF_TESTS = re.compile(r"(?i)\W*(run )?(the |all )?(unit )?(py)?test(s| suite)?( with .*)?\W*")
 # Reading a step may take a process, so it is only done for those that could matter.
 _MAY_TEST = re.compile(
     "|".join([r"test|check|\bci\b|cov|build|\.sh\b", *every(lambda each: each.test_words)])
@@ -62,14 +64,14 @@ _NOT_FOR_TESTS = re.compile(
 def plain_jobs(repository: Project) -> tuple[list[CiJob], list[str]]:
     """The jobs that run tests on Linux for each change, and why any other was passed over.
 
-    Those that need the least come first.
+    Those whose runner is known come first, and among them those that need the least.
     """
     paths = sorted(filter(is_workflow, repository.paths))
     paths.sort(key=lambda path: not re.search(r"(?i)test|\bci\b", path))
     found, passed_over, room = [], [], _MOST_STEPS
     for path, workflow, job in _jobs(repository.sample(paths)):
         steps = [_Step(step, job, workflow, repository) for step in _steps(job)]
-        likely = [step for step in steps if _MAY_TEST.search(step.text)][:room]
+        likely = [step for step in steps if step.may_test][:room]
         room -= len(likely)
         if testing := [step for step in likely if step.holds and step.tests]:
             earlier = steps[: steps.index(testing[-1])]
@@ -80,7 +82,10 @@ def plain_jobs(repository: Project) -> tuple[list[CiJob], list[str]]:
                 found.append(_job(path, workflow, job, read, repository))
             except CannotTellError as reason:
                 passed_over.append(f"{code(path)} was not followed, since {reason}")
-    return sorted(found, key=lambda job: len(job.services)), passed_over
+    found.sort(
+        key=lambda job: (any(c.program == SOME_RUNNER for c in job.calls), len(job.services))
+    )
+    return found, passed_over
 
 
 @dataclass(eq=False)
@@ -95,6 +100,14 @@ class _Step:
     @property
     def text(self) -> str:
         return str(self.entry["run"]).strip()
+
+    @property
+    def is_named_for_tests(self) -> bool:
+        return bool(_NAME_OF_TESTS.fullmatch(str(self.entry.get("name"))[:200]))
+
+    @property
+    def may_test(self) -> bool:
+        return self.is_named_for_tests or bool(_MAY_TEST.search(self.text))
 
     @property
     def holds(self) -> bool:
@@ -115,10 +128,17 @@ class _Step:
         given = table(self.workflow, "env") | table(self.job, "env") | table(self.entry, "env")
         own = ci_values.set_once(site.call for site in tree.sites)
         own |= {name: str(value) for name, value in given.items()}
-        return [
+        sites = [
             replace(site, call=ci_values.with_its_program(site.call, own).unwrapped())
             for site in tree.sites
         ]
+        # Tasks written in Python, as for Invoke or Nox, can't be read.
+        if self.is_named_for_tests and not any(_tests(site.call) for site in sites):
+            last = [site for site in sites if not site.origin][-1]
+            sites.insert(
+                sites.index(last), replace(last, call=replace(last.call, words=(SOME_RUNNER,)))
+            )
+        return sites
 
     @property
     def calls(self) -> list[Call]:

@@ -16,6 +16,8 @@ from gates.shell import Call, joined
 # Enough to tell what kind of tests a project has, however large it is.
 _MOST_SAMPLED = 200
 _MOST_MEMBERS = 200
+# In a job's calls, it stands for a command that only its step's name shows to run tests.
+SOME_RUNNER = "some-runner"
 DATABASE_CLIENTS = "psql|createdb|createuser|mysql|mariadb"
 # A folder in which, or under which, a project is an accessory.
 NOT_THE_PRODUCT = re.compile(
@@ -61,7 +63,7 @@ class CiJob:
         return [call for call in self.calls if call.folder == wanted and call.starts_with(patterns)]
 
     def tests(self, ecosystem: Ecosystem, folder: str) -> bool:
-        return bool(self.calls_in(folder, ecosystem.test_commands))
+        return bool(self.calls_in(folder, (*ecosystem.test_commands, SOME_RUNNER)))
 
 
 @dataclass(frozen=True)

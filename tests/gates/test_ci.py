@@ -256,3 +256,11 @@ MATRIX = {"matrix": {"n": ["22.x", "20.19.0"], "include": [{"n": "24"}]}}
 def test_the_workflows_give_a_range_of_versions(workflows, versions):
     wish = wish_of_workflows(JavaScript.runtime, {str(n): each for n, each in enumerate(workflows)})
     assert (wish and wish.versions) == versions
+
+
+@pytest.mark.parametrize(("name", "is_taken"), [("Run the tests", True), ("Test the docs", False)])
+def test_a_step_whose_runner_is_unknown_counts_by_its_name(name, is_taken):
+    step = {"name": name, "run": "KEY=1 inv coverage", "env": {"DB": URL}}
+    job = job_of(workflow(step, services=postgres(ports=["5432:5432"])))
+    expected = (("postgres",), OF_A_RUNNER | {"DB": URL, "KEY": "1"}) if is_taken else None
+    assert (job and (job.services, job.variables)) == expected

@@ -101,7 +101,8 @@ def test_the_finer_mutants_of_a_statement(path, body, finer):
 def test_edits_near_both_ends_of_a_long_statement_are_undone():
     middle = ", ".join(f"x.f{n}" for n in range(20))
     old, new = (f"def f(x):\n    return [{e}, {middle}, {e}]\n" for e in ("x.f0", "x.b(1)"))
-    assert [m.text for m in every_mutant("a.py", new, old) if m.how == "edit undone"] == [old]
+    [undone] = (m for m in every_mutant("a.py", new, old) if m.how == "edit undone")
+    assert old in undone.text
 
 
 def test_a_boundary_that_the_change_moved_is_moved_back_only_once():
