@@ -35,7 +35,7 @@ _TEST_COMMANDS = (*every(lambda each: each.test_commands), SOME_RUNNER)
 _NAME_OF_TESTS = re.compile(r"(?i)\W*(run )?(the |all )?(unit )?(py)?test(s| suite)?( with .*)?\W*")
 # Reading a step may take a process, so it is only done for those that could matter.
 _MAY_TEST = re.compile(
-    "|".join([r"test|check|\bci\b|cov|build|\.sh\b", *every(lambda each: each.test_words)])
+    "|".join([r"test|check|\bci\b|cov|build|compile|\.sh\b", *every(lambda each: each.test_words)])
 )
 _MAY_PREPARE = re.compile(
     r"\b(docker|systemctl|service|cp|touch)\b|migrat|upgrade|static| -r |_ENV"

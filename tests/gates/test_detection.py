@@ -395,6 +395,17 @@ def test_the_root_builds_a_member_that_has_no_build_of_its_own(entry):
     assert commands(root)[1:] == BUILT
 
 
+def test_a_member_that_tests_its_own_build_is_built_and_ci_says_how():
+    scripts = {"build": "tsc && npm test", "test": 'mocha "out/**/*.spec.js"'}
+    root = node({"test": "lerna run test"}, under("p/a", node(scripts)), workspaces=["p/*"])
+    assert commands(root)[1:] == ["cd ./p/a && npm run build", "npm test"]
+    root |= workflow("npm ci", "npm run compile --workspaces", "npm test", "npm run build")
+    assert commands(root)[1:] == ["npm run compile --workspaces", "npm test"]
+    assert commands(node({"test": "mocha"}) | workflow("npm run build", "npm test"))[1:] == [
+        "npm test"
+    ]
+
+
 def test_a_uv_workspace_installs_every_member():
     root = '[tool.uv.workspace]\nmembers = ["libs/*"]\nexclude = ["libs/old"]\n'
     files = {"pyproject.toml": root + '[dependency-groups]\ndev = ["pytest"]\n', "uv.lock": ""}

@@ -7,26 +7,18 @@ directly. A package manager that the machine lacks is installed in the jail.
 
 import contextlib
 import glob
-import posixpath
 import re
 import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
 from gates.ecosystems.javascript import JavaScript
+from gates.ecosystems.javascript.builds import TEST_FILE, build_in_ci, tests_need_a_build
 from gates.ecosystems.javascript.monorepo import Member, members_of, to_build
 from gates.ecosystems.javascript.scripts import Script, scripts_of, scripts_with_tests
 from gates.ecosystems.project import CannotTellError, Project, ProjectCommands, table
 from gates.wording import code
 
-_TEST_FILE = re.compile(
-    r"((^|/)(tests?|specs?|__tests__)/.*|(^|[/._-])(tests?|spec)([._-][\w.-]*)?)"
-    r"\.([cm]?[jt]sx?|coffee)$"
-)
-_IMPORT = re.compile(r"""(?:from|require\(|import\(?)\s*["'](\.[^"'\n]*)["']""")
-# A small package among the tests, which depends on the project as its users do.
-_TEST_PACKAGE = re.compile(r"tests?/.*package\.json")
-_LOCAL_DEPENDENCY = re.compile(r'"(?:file:|link:)?(\.\.[./]*)"')
 _LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -58,11 +50,11 @@ def detect(project: Project) -> list[ProjectCommands]:
     try:
         script, commands = _of_package(project, package, manager)
         reaches_members = script.reaches_other_packages
-        tested = [package, *(member.package for member in members if reaches_members)]
+        reached = members if reaches_members else []
         is_built = script.builds or bool(commands.setup)
         if not (members and script.only_calls_some_packages):
-            unbuilt = [] if is_built else to_build(tested, members)
-            found.append(_after_building(unbuilt, package, manager, commands))
+            unbuilt = [] if is_built else _all_to_build(package, reached, members)
+            found.append(_after_building(unbuilt, project, manager, commands))
     except CannotTellError:
         if not members:
             raise
@@ -73,7 +65,7 @@ def detect(project: Project) -> list[ProjectCommands]:
             why = f"in the workspace's {code(member.folder)}, {commands.why}"
             commands = replace(commands, setup=tuple(builds), check=check, why=why)
             unbuilt = to_build([member.package], members)
-            found.append(_after_building(unbuilt, package, manager, commands))
+            found.append(_after_building(unbuilt, project, manager, commands))
     if not found:
         raise CannotTellError("no package of the workspace has a test script and a test file")
     install, remark = _install(project, package, manager, members)
@@ -104,17 +96,14 @@ def _of_package(
     candidates = scripts_with_tests(scripts)
     if not candidates:
         raise CannotTellError("no script in package.json runs a test runner that is known here")
-    test_files = sorted(filter(_TEST_FILE.search, project.paths))
-    if not test_files:
+    if not any(map(TEST_FILE.search, project.paths)):
         raise CannotTellError("package.json has a test script, but there is no test file")
     script, check, why = _test_command(candidates, manager)
     builds: tuple[str, ...] = ()
-    if (
-        "build" in scripts
-        and not script.builds
-        and _tests_need_a_build(project, package, test_files)
-    ):
-        builds = (f"{manager.name} run build",)
+    own = f"{manager.name} run build" if "build" in scripts else None
+    build = None if script.builds else build_in_ci(project, manager.name) or own
+    if build and tests_need_a_build(project, package):
+        builds = (build,)
         why += ", whose tests load what `build` makes"
     if first := [shlex.join(call.words) for call in project.preparations(JavaScript())]:
         check = " && ".join([*first, check])
@@ -122,13 +111,24 @@ def _of_package(
     return script, ProjectCommands(builds, check, why, needs_a_browser=script.needs_a_browser)
 
 
+def _all_to_build(
+    root: dict[str, Any], tested: list[Member], members: list[Member]
+) -> list[Member]:
+    """What the root and the `tested` members depend on, and those that test their own build."""
+    used = to_build([root, *(member.package for member in tested)], members)
+    rest = (member for member in tested if member not in used)
+    return used + [member for member in rest if tests_need_a_build(member.project, member.package)]
+
+
 def _after_building(
-    unbuilt: list[Member], root: dict[str, Any], manager: _Manager, commands: ProjectCommands
+    unbuilt: list[Member], root: Project, manager: _Manager, commands: ProjectCommands
 ) -> ProjectCommands:
-    """Each member builds itself. Where one can't, the root's script builds them all."""
+    """As CI builds them. Else each member builds itself, or the root's script builds them all."""
     build = f"{manager.name} run build"
     builds = [_in(member, build) for member in unbuilt if member.has_a_build]
-    if len(builds) < len(unbuilt) and "build" in scripts_of(root):
+    if unbuilt and (in_ci := build_in_ci(root, manager.name)):
+        builds = [in_ci]
+    elif len(builds) < len(unbuilt) and "build" in scripts_of(root.data("package.json")):
         builds = [build]
     if not builds:
         return commands
@@ -216,18 +216,3 @@ def _manager(project: Project, package: dict[str, Any]) -> _Manager:
                 return _Manager(name, "yarn@1", install)
             return _Manager(name, f"@yarnpkg/cli-dist@{version}", install, needs_that_package=True)
     return _Manager(name, f"{name}@{version or 'latest'}", f"{name} install{frozen}")
-
-
-def _tests_need_a_build(project: Project, package: dict[str, Any], test_files: list[str]) -> bool:
-    """Whether a test imports a folder that is not committed, by its path or as the package."""
-    main = posixpath.normpath(str(package.get("main", "index.js")))
-    by_name = re.compile(rf"""(from|require\()\s*["']{re.escape(str(package.get("name")))}["']""")
-    imported = set()
-    test_packages = sorted(filter(_TEST_PACKAGE.fullmatch, project.paths))
-    for path, text in project.sample([*test_packages, *test_files]).items():
-        folder = posixpath.dirname(path)
-        names = (_LOCAL_DEPENDENCY if path in test_packages else _IMPORT).findall(text)
-        imported |= {posixpath.normpath(posixpath.join(folder, name)) for name in names}
-        imported |= {"."} if by_name.search(text) else set()
-    folders = {(main if path == "." else path).partition("/")[0] for path in imported}
-    return bool(folders & {"dist", "build", "lib", "out", "cjs", "esm"} - project.top_folders)
