@@ -80,7 +80,8 @@ def objection_to_leaving_out(
 def meets_the_bases_error(failure: Failure, red_on_both: Sequence[RedOnBoth]) -> bool:
     """As when no test reaches the database. A new test that fails so says nothing of the change."""
     errors = (red.old[-1] for red in red_on_both if red.old[-1].cause != "assertion")
-    return bool(words := _words(failure)) and words in map(_words, errors)
+    # As sets, since one test may meet it once more, in its clean-up.
+    return bool(words := set(_words(failure))) and any(words == set(_words(e)) for e in errors)
 
 
 def _fails_alike(red: RedOnBoth) -> bool:

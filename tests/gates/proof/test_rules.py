@@ -538,7 +538,8 @@ def test_a_new_test_that_meets_the_bases_own_error_is_not_the_changes_fault(mess
 @pytest.mark.parametrize(("count", "expected"), [(1, "failed"), (3, "escalated")])
 def test_nor_is_an_old_one_that_meets_it_where_most_tests_do(count, expected):
     red = RED | {"cause": "error", "message": "no database"}
-    tests = {f"test_{n}": red for n in range(count)} | {"test_old": red | {"base": "P"}}
+    twice = red | {"base": "P", "failures on change": ("no database", "no database")}
+    tests = {f"test_{n}": red for n in range(count)} | {"test_old": twice}
     assert outcome(assessed(Check(tests | PROVING))) == expected
 
 
