@@ -1,7 +1,6 @@
 """Finds a repository's set-up and test commands, by asking each ecosystem about each project."""
 
 import posixpath
-import shlex
 from dataclasses import dataclass, field, replace
 
 from gates.change import folders_of
@@ -95,16 +94,10 @@ class _Search:
             doubt_text = f"{where}a project has tests, and no workflow plainly runs them"
             self.detection.doubts.append(doubt_text)
             return
-        enter = f"cd {shlex.quote(f'./{folder}')} && " if folder else ""
         for commands in found:
             self.detection.doubts += [where + commands.doubt] if commands.doubt else []
             self._tested.append((ecosystem, folder, commands))
-            setup = tuple(enter + command for command in commands.setup)
-            self.detection.found.append(
-                replace(
-                    commands, setup=setup, check=enter + commands.check, why=where + commands.why
-                )
-            )
+            self.detection.found.append(commands.moved_to(folder, where))
         if found:
             self.detection.ci_jobs += self.jobs_in(ecosystem, folder)[:1]
 

@@ -4,6 +4,7 @@ import functools
 import json
 import posixpath
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -159,9 +160,18 @@ class ProjectCommands:
     needs_a_browser: bool = False
     doubt: str = ""  # What of the project it is known to leave untested.
 
+    def moved_to(self, folder: str, where: str) -> "ProjectCommands":
+        """As they are run from above `folder`. `where` names it at the start of the reason."""
+        setup = tuple(in_folder(folder, command) for command in self.setup)
+        return replace(self, setup=setup, check=in_folder(folder, self.check), why=where + self.why)
+
 
 class CannotTellError(Exception):
     """The project is in this language, but shows no command that is sure to run a test."""
+
+
+def in_folder(folder: str, command: str) -> str:
+    return f"cd {shlex.quote(f'./{folder}')} && {command}" if folder else command
 
 
 def table(data: Any, *keys: str) -> dict[str, Any]:

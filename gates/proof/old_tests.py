@@ -156,7 +156,7 @@ def _edits_keep_to_themselves(facts: Facts) -> bool:
 def _is_of_another_project(check: Check) -> bool:
     """Whether it starts with a `cd` to a folder in which no test changes."""
     plan, folders = plan_of(check.facts), {call.folder for call in calls(check.command)[1:]}
-    above_edits = {"", *(folder for path in plan.tests for folder in folders_of(path))}
+    above_edits = {folder for path in plan.tests for folder in folders_of(path)}
     are_inside = all(is_inside(folder) for folder in folders)
     return bool(folders) and are_inside and folders.isdisjoint(above_edits) and not plan.harness
 

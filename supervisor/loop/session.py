@@ -109,9 +109,18 @@ async def open_session(
     steps = StepRunner(commands, collector, scratch, tell)
     installer = Installer(settings, steps, store, base, cache, copy_installed)
     builds: Later[Builds] = Later()
-    compiled = CompiledCode(scratch), PackagesBytecode(scratch)
+    compiled, bytecode = CompiledCode(scratch), PackagesBytecode(scratch)
     runner = CheckRunner(
-        settings.checks, commands, collector, base, installer, builds, *compiled, cache, tell
+        settings.checks,
+        commands,
+        collector,
+        base,
+        installer,
+        builds,
+        compiled,
+        bytecode,
+        cache,
+        tell,
     )
     scheduler = Scheduler(runner, _checks_at_once(settings))
 

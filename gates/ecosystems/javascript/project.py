@@ -16,7 +16,7 @@ from gates.ecosystems.javascript import JavaScript
 from gates.ecosystems.javascript.builds import TEST_FILE, build_in_ci, tests_need_a_build
 from gates.ecosystems.javascript.monorepo import Member, members_of, to_build
 from gates.ecosystems.javascript.scripts import Script, scripts_of, scripts_with_tests
-from gates.ecosystems.project import CannotTellError, Project, ProjectCommands, table
+from gates.ecosystems.project import CannotTellError, Project, ProjectCommands, in_folder, table
 from gates.wording import code
 
 _LOCK_FILES = {
@@ -61,9 +61,8 @@ def detect(project: Project) -> list[ProjectCommands]:
     for member in [] if reaches_members else members:
         with contextlib.suppress(CannotTellError):  # It has no tests.
             commands = _of_package(member.project, member.package, manager)[1]
-            check, *builds = (_in(member, each) for each in (commands.check, *commands.setup))
-            why = f"in the workspace's {code(member.folder)}, {commands.why}"
-            commands = replace(commands, setup=tuple(builds), check=check, why=why)
+            where = f"in the workspace's {code(member.folder)}, "
+            commands = commands.moved_to(member.folder, where)
             unbuilt = to_build([member.package], members)
             found.append(_after_building(unbuilt, project, manager, commands))
     if not found:
@@ -76,10 +75,6 @@ def detect(project: Project) -> list[ProjectCommands]:
         replace(each, setup=install + each.setup, why=each.why + remark, covers=covers)
         for each in found
     ]
-
-
-def _in(member: Member, command: str) -> str:
-    return f"cd {shlex.quote(f'./{member.folder}')} && {command}"
 
 
 def _with_its_builds_in_the_check(commands: ProjectCommands) -> ProjectCommands:
@@ -125,7 +120,7 @@ def _after_building(
 ) -> ProjectCommands:
     """As CI builds them. Else each member builds itself, or the root's script builds them all."""
     build = f"{manager.name} run build"
-    builds = [_in(member, build) for member in unbuilt if member.has_a_build]
+    builds = [in_folder(member.folder, build) for member in unbuilt if member.has_a_build]
     if unbuilt and (in_ci := build_in_ci(root, manager.name)):
         builds = [in_ci]
     elif len(builds) < len(unbuilt) and "build" in scripts_of(root.data("package.json")):

@@ -21,6 +21,7 @@ from gates.ecosystems.project import (
     Project,
     ProjectCommands,
     PythonEnvironment,
+    in_folder,
     strings,
     table,
 )
@@ -145,8 +146,7 @@ def _of_workspace(project: Project, root: Declared, members: list[str]) -> list[
         setup, python, before = _workspace_install(project, declarations, needs, more)
     found, covered = [], tuple(f"/{glob.escape(member)}" for member in members)
     for folder, suite in suites.items():
-        enter = f"cd {shlex.quote(f'./{folder}')} && " if folder else ""
-        check = f"{before}{enter}{suite.command(python)}"
+        check = before + in_folder(folder, suite.command(python))
         if not (folder or is_one_suite) and suite.runner == "pytest":
             check += " " + shlex.join(f"--ignore={each}" for each in inner)
         where = f"in the uv workspace's {code(folder)}, " if folder else "in the uv workspace, "
