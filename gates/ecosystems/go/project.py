@@ -30,12 +30,9 @@ def detect(project: Project) -> list[ProjectCommands]:
     for inner in sorted(each for each in modules if each and not NOT_THE_PRODUCT.search(each)):
         is_dependent = re.search(r"=>[ \t]*\.\./?", project.text(f"{inner}/go.mod"))
         if is_dependent and _has_tests(project, inner, modules, has_tags=False):
-            enter = f"cd {shlex.quote(f'./{inner}')} && "
             why = f"{inner}/go.mod declares a module that uses the others"
-            setup = (f"{enter}go mod download",)
-            found.append(
-                ProjectCommands(setup, f"{enter}go test ./...", why, covers=(f"/{inner}",))
-            )
+            own = ProjectCommands(("go mod download",), "go test ./...", why, covers=(f"/{inner}",))
+            found.append(own.moved_to(inner, ""))
     return found
 
 
