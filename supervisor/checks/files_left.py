@@ -33,10 +33,9 @@ async def with_files_left(
     run: CheckRun, copy: FreshCopy, by_setup: Collection[str] = ()
 ) -> CheckRun:
     try:
-        left, folders = await _left_in(copy)
+        left, folders = await _left_in(copy, by_setup)
     except ScriptError:
         return replace(run, rewrote=None)
-    left = [path for path in left if path not in by_setup]
     return replace(
         run,
         left=tuple(map(printable, left[:_MOST_LEFT])),
@@ -44,7 +43,7 @@ async def with_files_left(
     )
 
 
-async def _left_in(copy: FreshCopy) -> tuple[list[str], list[str]]:
+async def _left_in(copy: FreshCopy, by_setup: Collection[str]) -> tuple[list[str], list[str]]:
     """The paths that any later check may read, and the ignored folders.
 
     Hidden files, ignored ones and those in the home are mostly tools' notes, such as `.coverage`.
@@ -57,7 +56,7 @@ async def _left_in(copy: FreshCopy) -> tuple[list[str], list[str]]:
     new = [p for p in sorted({*every, *unignored}) if not copy.layer.part_of(f"tree/{p}")]
     visible = [path for path in new if not os.path.basename(path).startswith(".")]
     left = [path for path in visible if path in unignored or languages.can_mutate(path)]
-    left += await copy.rewritten(in_any_way=True)
+    left += [path for path in await copy.rewritten(in_any_way=True) if path not in by_setup]
 
     altered, lost = await copy.differences()
     caches = compilers_caches(copy, altered)

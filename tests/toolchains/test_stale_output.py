@@ -403,6 +403,14 @@ def test_a_check_meets_a_left_file_whose_name_the_code_spells(tmp_path, place):
     project.check(checks=checks).expect("failed", "fails when it runs after")
 
 
+def test_a_file_that_setup_rewrites_does_not_hide_what_a_check_leaves(tmp_path):
+    reader = "import os\nassert not os.path.exists('.state')\n"
+    project = Project(tmp_path, {"version": "0\n", "read.py": reader, "write": ""})
+    project.propose({"write": "touch .state\n"})
+    result = project.check("--setup", "echo 1 >version", checks=["sh write", "python3 read.py"])
+    result.expect("failed", "fails when it runs after")
+
+
 def test_a_check_meets_bytecode_that_is_no_longer_ignored(tmp_path):
     project = Project(tmp_path, {".gitignore": "__pycache__/\n", "calc.py": ""})
     project.propose({".gitignore": "dist/\n"})
